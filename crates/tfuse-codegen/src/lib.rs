@@ -1,0 +1,1 @@
+//! Internal to tfuse: the kernel IR and its lowering to machine code.

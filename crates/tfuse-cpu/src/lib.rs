@@ -1,0 +1,1 @@
+//! Internal to tfuse: CPU kernels, their schedules and the making of plans.

@@ -1,0 +1,1 @@
+//! Internal to tfuse: what each op means, in plain Rust.

@@ -1,0 +1,1 @@
+//! Internal to tfuse: TensorFlow's files and op signatures.

@@ -1,0 +1,1 @@
+//! Internal to tfuse: the macros that declare ops and rules.

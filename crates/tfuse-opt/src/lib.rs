@@ -1,0 +1,1 @@
+//! Internal to tfuse: passes over the graph IR.

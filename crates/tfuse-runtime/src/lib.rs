@@ -1,0 +1,1 @@
+//! Internal to tfuse: plans, their memory and the threads that run them.

@@ -1,0 +1,1 @@
+//! Internal to tfuse: dtypes, tensors and symbolic dimensions.

@@ -1,0 +1,1 @@
+//! Internal to tfuse: lowering TensorFlow's graphs to the graph IR.
