@@ -1,1 +1,23 @@
 //! Internal to tfuse: the kernel IR and its lowering to machine code.
+//!
+//! A [`Kernel`] builds structured SSA, applying its rules as it goes (`builder`). [`Kernel::finish`] then removes dead
+//! code and folds loads (`simplify`), and assigns registers in one forward pass (`allocate`) that drives a `Target`.
+//! Only `x86` names instructions.
+
+mod builder;
+mod ir;
+mod isa;
+pub mod math;
+mod x86;
+
+pub use builder::{Carried, Cond, Int, Kernel, Mask, Vector};
+pub use ir::Compare;
+pub use isa::{Isa, Lane};
+
+/// Position-independent machine code, to be placed at a 64-byte boundary. Constants follow the instructions.
+///
+/// Offset 0 is an `extern "sysv64" fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Code {
+    pub bytes: Vec<u8>,
+}

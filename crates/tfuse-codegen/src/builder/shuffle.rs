@@ -1,0 +1,44 @@
+//! Moving data between lanes.
+
+use super::{Kernel, Vector};
+use crate::ir::{BLOCK_BYTES, VectorOp};
+
+impl Kernel {
+    /// Reduces the lanes by a butterfly. If `combine` commutes, every lane holds the same result.
+    pub fn across_lanes(&self, v: Vector, mut combine: impl FnMut(Vector, Vector) -> Vector) -> Vector {
+        let sizes = self.group_sizes(v).rev();
+        sizes.fold(v, |v, bytes| combine(v, self.lanewise(VectorOp::Swap(bytes as u8), [v])))
+    }
+
+    /// The columns of a square whose rows are `rows`.
+    pub fn transpose(&self, rows: &[Vector]) -> Vec<Vector> {
+        let lane = rows.first().expect("a transpose has rows").lane;
+        assert_eq!(rows.len(), self.isa.lanes(lane), "a transpose takes one row for each lane");
+        let mut rows = rows.to_vec();
+        for bytes in self.group_sizes(rows[0]) {
+            let distance = bytes / lane.bytes();
+            let mut zipped = rows.clone();
+            for group in (0..rows.len()).step_by(2 * distance) {
+                for i in 0..distance {
+                    let pair = [rows[group + i], rows[group + i + distance]];
+                    // Within blocks a zip spreads one row over two neighbours; between blocks it works in place.
+                    let (low, high) = if bytes < BLOCK_BYTES { (2 * i, 2 * i + 1) } else { (i, i + distance) };
+                    zipped[group + low] = self.lanewise(VectorOp::ZipLow(bytes as u8), pair);
+                    zipped[group + high] = self.lanewise(VectorOp::ZipHigh(bytes as u8), pair);
+                }
+            }
+            rows = zipped;
+        }
+        rows
+    }
+
+    /// A vector whose first block is the given block of `v`.
+    pub(super) fn block(&self, v: Vector, index: usize) -> Vector {
+        if index == 0 { v } else { self.lanewise(VectorOp::Block(index as u8), [v]) }
+    }
+
+    /// The powers of two from the size of a lane to half that of a vector.
+    fn group_sizes(&self, v: Vector) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        (v.lane.bytes().ilog2()..self.isa.vector_bytes().ilog2()).map(|power| 1 << power)
+    }
+}

@@ -1,0 +1,85 @@
+//! The instruction sets, and what the target-neutral code may ask about them.
+
+use crate::ir::VectorOp;
+use crate::x86;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isa {
+    /// x86-64 with AVX2, FMA and BMI2.
+    Avx2,
+}
+
+impl Isa {
+    /// The best instruction set that this processor runs.
+    pub fn host() -> Option<Isa> {
+        x86::host_has_avx2().then_some(Isa::Avx2)
+    }
+
+    pub fn vector_bytes(self) -> usize {
+        match self {
+            Isa::Avx2 => x86::VECTOR_BYTES,
+        }
+    }
+
+    pub fn vector_registers(self) -> usize {
+        match self {
+            Isa::Avx2 => x86::VECTOR_REGISTERS,
+        }
+    }
+
+    pub fn lanes(self, lane: Lane) -> usize {
+        self.vector_bytes() / lane.bytes()
+    }
+
+    pub(crate) fn compile(self, _: crate::ir::Function) -> crate::Code {
+        unimplemented!("register allocation")
+    }
+
+    /// Whether `op` is native. The builder synthesises what is not.
+    pub(crate) fn supports(self, op: VectorOp, lane: Lane) -> bool {
+        match self {
+            Isa::Avx2 => x86::supports(op, lane),
+        }
+    }
+
+    /// Whether an address can multiply its index by `scale`.
+    pub(crate) fn scales_index_by(self, scale: i64) -> bool {
+        match self {
+            Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
+        }
+    }
+}
+
+/// The type of one element of a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    F32,
+    I32,
+    F64,
+    I64,
+}
+
+impl Lane {
+    pub fn bytes(self) -> usize {
+        match self {
+            Lane::F32 | Lane::I32 => 4,
+            Lane::F64 | Lane::I64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Lane::F32 | Lane::F64)
+    }
+
+    /// The integer lane of the same width.
+    pub fn integer(self) -> Lane {
+        match self {
+            Lane::F32 | Lane::I32 => Lane::I32,
+            Lane::F64 | Lane::I64 => Lane::I64,
+        }
+    }
+
+    pub(crate) fn sign_bit(self) -> u64 {
+        1 << (8 * self.bytes() - 1)
+    }
+}
