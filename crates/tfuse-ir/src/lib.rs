@@ -1,1 +1,25 @@
 //! Internal to tfuse: the graph IR.
+//!
+//! A [`Function`] is typed SSA over tensors with symbolic dimensions. Its [`Op`]s are a few core ops that
+//! targets compile, control flow with regions, and [`HostOp`]s that run as plain Rust.
+
+mod builder;
+mod check;
+mod function;
+mod host;
+mod infer;
+mod literal;
+mod op;
+mod origin;
+mod prune;
+mod types;
+
+pub use builder::{Builder, Folder, Need, Operand};
+pub use check::Check;
+pub use function::{Block, Function, Node, NodeId, Value, Values};
+pub use host::{Deferred, Effect, HostOp, Shared, Specialised};
+pub use infer::broadcast_shape;
+pub use literal::Literal;
+pub use op::{Binary, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Unary, Window};
+pub use origin::Origin;
+pub use types::{PartialShape, Shape, Type};

@@ -1,1 +1,19 @@
 //! Internal to tfuse: dtypes, tensors and symbolic dimensions.
+
+mod budget;
+mod dim;
+mod dtype;
+mod error;
+#[allow(unsafe_code)]
+mod storage;
+mod tensor;
+
+pub use budget::Budget;
+pub use bytes::Bytes;
+pub use dim::{Dim, Symbol};
+pub use dtype::DType;
+pub use error::{Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use num_complex::{Complex32, Complex64};
+pub use storage::{Element, Object, Plain, bytes_of, bytes_of_mut};
+pub use tensor::{MAX_RANK, Shape, Tensor, TensorView, element_count};
