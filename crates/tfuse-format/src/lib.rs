@@ -1,1 +1,20 @@
 //! Internal to tfuse: TensorFlow's files and op signatures.
+//!
+//! This crate knows how models, checkpoints and tensors are stored, and nothing of what an op computes.
+
+mod checkpoint;
+mod files;
+#[allow(unsafe_code)]
+mod map;
+mod model;
+mod op_signatures;
+pub mod proto;
+mod tensors;
+mod types;
+
+pub use checkpoint::Checkpoint;
+pub use files::{Weights, model_path};
+pub use model::ModelFile;
+pub use op_signatures::{op_names, op_signature};
+pub use tensors::{tensor_from_proto, tensor_to_proto};
+pub use types::{dtype_from_proto, dtype_to_proto, shape_from_proto};
