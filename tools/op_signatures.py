@@ -11,6 +11,7 @@ tensors of that type; or `name: list(T)` where the attribute lists a dtype for e
 marks a reference. An attribute is `name: type`, then `= default` in JSON if it has one.
 """
 
+import inspect
 import json
 import math
 from collections.abc import Callable, Iterable
@@ -133,7 +134,8 @@ def is_listed(name: str) -> bool:
     if name.startswith("_"):
         return name in INTERNAL_OPS
     # The registry also holds the made-up ops of TensorFlow's own tests.
-    return not hasattr(test_ops, name.replace(">", "_"))
+    wrapper = getattr(test_ops, name.replace(">", "_"), None)
+    return not inspect.isfunction(wrapper)
 
 
 def table() -> str:

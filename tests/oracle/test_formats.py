@@ -5,7 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-import tensorflow  # noqa: F401  (registers the descriptors)
+import tensorflow as tf
 from google.protobuf import descriptor_pb2, descriptor_pool
 from tensorflow.core.protobuf import tensor_bundle_pb2  # noqa: F401
 from tensorflow.core.util import saved_tensor_slice_pb2  # noqa: F401
@@ -94,3 +94,9 @@ def test_an_enum_has_exactly_tensorflows_values(name):
 def test_the_op_table_is_what_its_script_writes():
     script = runpy.run_path(str(ROOT / "tools/op_signatures.py"))
     assert script["TABLE"].read_text().splitlines() == script["table"]().splitlines()
+
+
+def test_the_op_table_has_every_public_op():
+    table = (ROOT / "crates/tfuse-format/src/op_signatures.txt").read_text()
+    listed = {line.split()[0] for line in table.splitlines()}
+    assert {name for name in dir(tf.raw_ops) if name[0].isupper()} - listed == set()
