@@ -1,0 +1,167 @@
+//! From a clustered function to a plan.
+
+mod constants;
+mod kernels;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use segment::SegmentBuilder;
+
+use constants::Constants;
+use kernels::Kernels;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tfuse_codegen::Isa;
+use tfuse_ir::{Function, Node, Op, Value};
+use tfuse_runtime::{Action, Block, Buffer, Definition, Extent, Operand, Plan, Segment, Slot, Source, Step, Storage};
+use tfuse_tensor::{Dim, Error, Result, Symbol, bail};
+
+pub struct Compiled {
+    pub plan: Plan,
+    /// What each of the plan's host steps runs, by its index.
+    pub host_nodes: Vec<Node>,
+}
+
+/// Generates the function's kernels and orders its steps. With no instruction set, it must have no clusters.
+pub fn plan(function: &Function, isa: Option<Isa>) -> Result<Compiled> {
+    plan_with(function, isa, crate::lower::cluster)
+}
+
+type Lower = fn(&Function, &Node, &mut SegmentBuilder) -> Result<()>;
+
+fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Compiled> {
+    let mut planner = Planner { function, isa, lower, parts: Parts::default() };
+    let body = planner.block(&function.body)?;
+    let Parts { kernels, constants, segments, slot_count, host_nodes, .. } = planner.parts;
+    let (code, kernels) = kernels.finish();
+    let (constants, symbol_count) = (constants.finish()?, function.symbol_count());
+    Ok(Compiled { plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body }, host_nodes })
+}
+
+struct Planner<'a> {
+    function: &'a Function,
+    isa: Option<Isa>,
+    lower: Lower,
+    parts: Parts,
+}
+
+#[derive(Default)]
+struct Parts {
+    kernels: Kernels,
+    constants: Constants,
+    segments: Vec<Segment>,
+    slot_count: usize,
+    host_nodes: Vec<Node>,
+    homes: FxHashMap<Value, Home>,
+    /// For each result of a reshape, the value whose elements it shares.
+    aliases: FxHashMap<Value, Value>,
+    /// The buffer through which each segment reads each source.
+    inputs: FxHashMap<(usize, Source), Buffer>,
+}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Outside(Source),
+    /// In a segment's arena, until something outside the segment asks for it.
+    Inside { segment: usize, buffer: Buffer },
+}
+
+impl Planner<'_> {
+    fn block(&mut self, block: &tfuse_ir::Block) -> Result<Block> {
+        let params = self.definitions(&block.params, &block.defines);
+        let mut steps = Vec::new();
+        for &id in &block.nodes {
+            let node = &self.function[id];
+            self.node(node, &mut steps).map_err(|error| error.at(&node.origin))?;
+        }
+        Ok(Block::new(params, steps, self.operands(&block.results)?))
+    }
+
+    fn node(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
+        let action = match (&node.op, &node.regions[..]) {
+            (Op::Const(_), _) => return Ok(()),
+            (Op::Reshape(_), _) => {
+                self.parts.aliases.insert(node.outputs[0], self.owner(node.inputs[0]));
+                return Ok(());
+            }
+            (Op::Cluster, _) => return self.cluster(node, steps),
+            (Op::Case, branches) => Action::Case(branches.iter().map(|branch| self.block(branch)).collect::<Result<_>>()?),
+            (Op::While, [condition, body]) => Action::While { condition: self.block(condition)?, body: self.block(body)? },
+            (_, []) => {
+                self.parts.host_nodes.push(node.clone());
+                Action::Host(self.parts.host_nodes.len() - 1)
+            }
+            (op, regions) => bail!("{op:?} cannot have {} regions", regions.len()),
+        };
+        let inputs = self.operands(&node.inputs)?;
+        steps.push(Step::new(action, inputs, self.definitions(&node.outputs, &node.defines), node.origin.to_string()));
+        Ok(())
+    }
+
+    /// Adds a cluster to the segment with which the steps end, or to a new one.
+    fn cluster(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
+        let isa = self.isa.ok_or_else(|| Error::unsupported("tfuse generates no code for this processor"))?;
+        if !matches!(steps.last(), Some(Step { action: Action::Segment(_), .. })) {
+            let action = Action::Segment(self.parts.segments.len());
+            steps.push(Step::new(action, Vec::new(), Vec::new(), node.origin.to_string()));
+            self.parts.segments.push(Segment::default());
+        }
+        let (function, lower) = (self.function, self.lower);
+        let mut builder = SegmentBuilder::new(self, isa, node)?;
+        lower(function, node, &mut builder)?;
+        builder.finish()
+    }
+
+    fn owner(&self, value: Value) -> Value {
+        self.parts.aliases.get(&value).copied().unwrap_or(value)
+    }
+
+    fn new_slot(&mut self, value: Value) -> Slot {
+        let slot = Slot(self.parts.slot_count);
+        self.parts.slot_count += 1;
+        self.parts.homes.insert(value, Home::Outside(Source::Slot(slot)));
+        slot
+    }
+
+    fn definitions(&mut self, values: &[Value], defines: &[Symbol]) -> Vec<Definition> {
+        let mut undefined: FxHashSet<Symbol> = defines.iter().copied().collect();
+        let mut extent = |dim: &Dim| match dim.as_symbol() {
+            Some(symbol) if undefined.remove(&symbol) => Extent::Defines(symbol.index as usize),
+            _ => Extent::Equals(dim.clone()),
+        };
+        let definition = |&value: &Value| {
+            let ty = self.function.ty(value);
+            let shape = ty.shape.as_ref().map(|shape| shape.iter().map(&mut extent).collect());
+            Definition::new(self.new_slot(value), ty.dtype, shape)
+        };
+        values.iter().map(definition).collect()
+    }
+
+    fn operands(&mut self, values: &[Value]) -> Result<Vec<Operand>> {
+        let operand = |&value: &Value| {
+            let owner = self.owner(value);
+            let shape = if owner == value { None } else { Some(self.function.ty(value).dims()?.to_vec()) };
+            Ok(Operand::new(self.source(owner)?, shape))
+        };
+        values.iter().map(operand).collect()
+    }
+
+    /// Where steps find a value that is no alias.
+    fn source(&mut self, value: Value) -> Result<Source> {
+        match (self.parts.homes.get(&value).copied(), self.function.constant(value)) {
+            (Some(Home::Outside(source)), _) => Ok(source),
+            (Some(Home::Inside { segment, buffer }), _) => {
+                let (ty, slot) = (self.function.ty(value), self.new_slot(value));
+                let output = Storage::Output { slot, dtype: ty.dtype, shape: ty.dims()?.to_vec() };
+                self.parts.segments[segment].buffers[buffer.0] = output;
+                Ok(Source::Slot(slot))
+            }
+            (None, Some(tensor)) => {
+                let source = self.parts.constants.add(tensor.clone());
+                self.parts.homes.insert(value, Home::Outside(source));
+                Ok(source)
+            }
+            (None, None) => bail!("{value:?} is used where it is not defined"),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What the lowering of a cluster builds with.
+
+use super::{Home, Planner};
+use std::hash::Hash;
+use tfuse_codegen::Isa;
+use tfuse_ir::{Node, Value};
+use tfuse_runtime::{Buffer, KernelId, Launch, Source, Storage};
+use tfuse_tensor::{Dim, Error, Result};
+
+/// Adds one cluster's buffers and launches to the plan's last segment.
+pub(crate) struct SegmentBuilder<'a, 'f> {
+    planner: &'a mut Planner<'f>,
+    isa: Isa,
+    index: usize,
+    label: String,
+    /// The first request for a value that has no buffer.
+    error: Option<Error>,
+}
+
+impl<'a, 'f> SegmentBuilder<'a, 'f> {
+    pub(super) fn new(planner: &'a mut Planner<'f>, isa: Isa, cluster: &Node) -> Result<Self> {
+        let (function, index) = (planner.function, planner.parts.segments.len() - 1);
+        let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), error: None };
+        for &output in &cluster.outputs {
+            let ty = function.ty(output);
+            let buffer = builder.temporary(ty.dims()?.iter().product::<Dim>() * ty.dtype.size());
+            builder.planner.parts.homes.insert(output, Home::Inside { segment: index, buffer });
+        }
+        Ok(builder)
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        self.error.map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// The dense elements of a captured value, a constant or one of the cluster's outputs.
+    pub(crate) fn buffer(&mut self, value: Value) -> Buffer {
+        let owner = self.planner.owner(value);
+        if let Some(&Home::Inside { segment, buffer }) = self.planner.parts.homes.get(&owner)
+            && segment == self.index
+        {
+            return buffer;
+        }
+        match self.planner.source(owner) {
+            Ok(source) => self.input(source),
+            Err(error) => {
+                self.error.get_or_insert(error);
+                self.temporary(Dim::ZERO)
+            }
+        }
+    }
+
+    /// A buffer in the arena, which lives from the first launch that names it to the last.
+    pub(crate) fn temporary(&mut self, bytes: Dim) -> Buffer {
+        self.add(Storage::Inner { bytes })
+    }
+
+    /// A constant made from `value` by `fill`, which is given zeroed bytes once the whole plan is known.
+    pub(crate) fn packed(
+        &mut self,
+        value: Value,
+        layout_key: impl Hash,
+        bytes: usize,
+        fill: impl FnOnce(&mut [u8]) + Send + 'static,
+    ) -> Buffer {
+        // Regions have their own values for one tensor, so its elements' address tells what is the same.
+        let tensor = self.planner.function.constant(value);
+        let elements = tensor.and_then(|tensor| Some((tensor.bytes().ok()?.as_ptr(), tensor.dtype(), tensor.shape())));
+        let source = self.planner.parts.constants.pack((elements.ok_or(value), layout_key), bytes, Box::new(fill));
+        self.input(source)
+    }
+
+    /// The kernel of this name and specification, generated if the plan does not have it yet.
+    pub(crate) fn kernel(
+        &mut self,
+        name: &str,
+        spec: impl Hash + Eq + 'static,
+        generate: impl FnOnce() -> Vec<u8>,
+    ) -> KernelId {
+        self.planner.parts.kernels.get_or_add(name, spec, generate)
+    }
+
+    /// Appends a launch, labelled with the cluster's origin unless it has a label.
+    pub(crate) fn launch(&mut self, mut launch: Launch) {
+        if launch.label.is_empty() {
+            launch.label.clone_from(&self.label);
+        }
+        self.planner.parts.segments[self.index].launches.push(launch);
+    }
+
+    fn input(&mut self, source: Source) -> Buffer {
+        if let Some(&buffer) = self.planner.parts.inputs.get(&(self.index, source)) {
+            return buffer;
+        }
+        let buffer = self.add(Storage::Input(source));
+        self.planner.parts.inputs.insert((self.index, source), buffer);
+        buffer
+    }
+
+    fn add(&mut self, storage: Storage) -> Buffer {
+        let buffers = &mut self.planner.parts.segments[self.index].buffers;
+        buffers.push(storage);
+        Buffer(buffers.len() - 1)
+    }
+}

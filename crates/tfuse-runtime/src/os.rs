@@ -1,0 +1,67 @@
+//! All that is particular to the operating system, which is Linux.
+
+use memmap2::{Advice, MmapMut};
+use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+pub(crate) fn prefer_huge_pages(map: &MmapMut, offset: usize, bytes: usize) {
+    // Only a hint, which a kernel without huge pages refuses.
+    _ = map.advise_range(Advice::HugePage, offset, bytes);
+}
+
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+/// A number that changes in the child of each fork after [`watch_forks`].
+pub(crate) fn fork_count() -> usize {
+    FORKS.load(Relaxed)
+}
+
+pub(crate) fn watch_forks() {
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Relaxed);
+    }
+    static WATCHING: Once = Once::new();
+    // SAFETY: the handler only changes an atomic, which is allowed between a fork and an exec.
+    WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+/// The physical memory, or the tightest limit of the process's control groups.
+pub(crate) fn memory_bytes() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    let size = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(usize::MAX);
+    let physical = size(libc::_SC_PHYS_PAGES).saturating_mul(size(libc::_SC_PAGESIZE));
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    groups.lines().filter_map(|line| group_limit(Path::new("/sys/fs/cgroup"), line)).fold(physical, usize::min)
+}
+
+/// The tightest memory limit on the group that a line of `/proc/self/cgroup` names, or on a group above it.
+fn group_limit(mount: &Path, line: &str) -> Option<usize> {
+    let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+    let (mount, file) = match controllers {
+        "" => (mount.to_owned(), "memory.max"),
+        "memory" => (mount.join("memory"), "memory.limit_in_bytes"),
+        _ => return None,
+    };
+    let limit = |group: &Path| std::fs::read_to_string(mount.join(group).join(file)).ok()?.trim().parse().ok();
+    Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_bound_by_the_groups_above_it() {
+        let mount = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(mount.path().join("a/b")).unwrap();
+        for (group, limit) in [("", "9000\n"), ("a", "4096\n"), ("a/b", "max\n")] {
+            std::fs::write(mount.path().join(group).join("memory.max"), limit).unwrap();
+        }
+        assert_eq!(group_limit(mount.path(), "0::/a/b"), Some(4096));
+        assert_eq!(group_limit(mount.path(), "0::/elsewhere"), Some(9000));
+        assert_eq!(group_limit(mount.path(), "3:cpu:/a/b"), None);
+    }
+}
