@@ -1,1 +1,10 @@
 //! Internal to tfuse: lowering TensorFlow's graphs to the graph IR.
+
+mod endpoint;
+mod graph;
+mod import;
+mod ops;
+mod registry;
+
+pub use endpoint::{Endpoint, Port};
+pub use graph::{Extent, Graph, Refusal};

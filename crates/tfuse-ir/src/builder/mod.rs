@@ -92,6 +92,14 @@ impl Builder {
         (0..rank).map(|_| self.fresh_dim()).collect()
     }
 
+    /// The type for a declared result, with a fresh dimension for each unknown size.
+    pub fn declared_type(&self, dtype: DType, shape: &Option<Vec<Option<usize>>>) -> Type {
+        match shape {
+            Some(sizes) => Type::new(dtype, sizes.iter().map(|size| size.map_or_else(|| self.fresh_dim(), Dim::from))),
+            None => Type::unranked(dtype),
+        }
+    }
+
     /// The fresh dimensions in these types, which are now defined.
     fn claim_fresh_dims(&self, types: &[Type]) -> Vec<Symbol> {
         let symbols = types.iter().flat_map(|ty| ty.shape.iter().flat_map(|shape| shape.iter()));

@@ -3,10 +3,10 @@
 use super::{Builder, Scope};
 use crate::{Block, Node, Op, PartialShape, Type, Value};
 use itertools::{Itertools, izip};
-use tfuse_tensor::{DType, Result, bail, ensure};
+use tfuse_tensor::{DType, Result, bail, ensure, unsupported};
 
 /// Walks over the IR recurse into regions, so this also bounds their stack.
-const MAX_NESTING: usize = 64;
+const MAX_NESTING: usize = 128;
 
 /// Builds a loop's condition or its body from the loop's variables. It is called several times.
 type LoopPart<'a, T> = &'a dyn Fn(&[Value]) -> Result<T>;
@@ -39,11 +39,30 @@ impl Common {
 impl Builder {
     /// Builds a block: `build` adds its parameters and nodes, and returns its results.
     pub fn region(&self, build: impl FnOnce() -> Result<Vec<Value>>) -> Result<Block> {
-        ensure!(self.scopes.borrow().len() <= MAX_NESTING, "control flow is nested more than {MAX_NESTING} deep");
+        let (results, scope) = self.scoped(build)?;
+        Ok(Block { results, ..scope.block })
+    }
+
+    /// Keeps what `build` adds only if it succeeds.
+    pub fn attempt<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (result, inner) = self.scoped(build)?;
+        self.scope(|scope| {
+            scope.block.nodes.extend(inner.block.nodes);
+            scope.twins.extend(inner.twins);
+            scope.measured.extend(inner.measured);
+            scope.checked.extend(inner.checked);
+        });
+        Ok(result)
+    }
+
+    fn scoped<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<(T, Scope)> {
+        if self.scopes.borrow().len() > MAX_NESTING {
+            unsupported!("calls and control flow are nested more than {MAX_NESTING} deep");
+        }
         self.scopes.borrow_mut().push(Scope::default());
-        let results = build();
+        let result = build();
         let scope = self.scopes.borrow_mut().pop().expect("the scope was pushed above");
-        Ok(Block { results: results?, ..scope.block })
+        Ok((result?, scope))
     }
 
     fn type_for(&self, common: &Common) -> Type {

@@ -1,0 +1,141 @@
+//! A loaded model: one graph, its restored state, and the import of its endpoints.
+
+mod restore;
+mod survey;
+
+use crate::endpoint::{Endpoint, Port};
+use crate::import::{Body, Importer, NO_BINDINGS, Phase, Walk};
+use itertools::{Itertools, izip};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+use tfuse_format::proto::{FunctionDef, MetaGraphDef, NodeDef};
+use tfuse_format::{Checkpoint, ModelFile, Weights};
+use tfuse_ir::{Function, Type};
+use tfuse_tensor::{Dim, Object, Result, Tensor, bail};
+
+pub use survey::Refusal;
+
+/// What a compiled function may assume of one dimension of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Fixed(usize),
+    /// Any size, but the same in all dimensions with this number.
+    Shared(u32),
+}
+
+pub struct Graph {
+    file: ModelFile,
+    selected: usize,
+    /// Positions in the function library.
+    functions: FxHashMap<String, usize>,
+    /// Open only while the model is being restored.
+    checkpoint: Option<Checkpoint>,
+    /// Tensors that hold the path of an asset, and those paths.
+    assets: Vec<(String, Tensor)>,
+    /// Handles to variables and tables, by the name under which nodes share them.
+    resources: Mutex<FxHashMap<String, Tensor>>,
+}
+
+impl Graph {
+    /// Reads a model, restores its variables and runs its init op.
+    pub fn open(path: &Path, tags: Option<&[String]>, weights: Weights) -> Result<Self> {
+        let file = ModelFile::open_with(path, weights)?;
+        let selected = file.select(tags)?;
+        Self::new(file, selected, weights)
+    }
+
+    /// As [`Self::open`], for one of the graphs of a file that is already in memory.
+    pub fn new(file: ModelFile, selected: usize, weights: Weights) -> Result<Self> {
+        let (functions, resources) = Default::default();
+        let mut graph = Self { file, selected, functions, checkpoint: None, assets: Vec::new(), resources };
+        let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
+        graph.functions = izip!(names, 0..).filter_map(|(name, position)| Some((name?, position))).collect();
+        graph.restore(weights).map_err(|error| error.at(graph.file.path.display()))?;
+        graph.survey_signatures();
+        Ok(graph)
+    }
+
+    pub fn file(&self) -> &ModelFile {
+        &self.file
+    }
+
+    pub fn meta(&self) -> &MetaGraphDef {
+        &self.file.meta_graphs[self.selected]
+    }
+
+    pub(crate) fn nodes(&self) -> &[NodeDef] {
+        self.meta().graph_def.as_ref().map_or(&[], |graph| &graph.node)
+    }
+
+    fn library(&self) -> &[FunctionDef] {
+        self.meta().graph_def.as_ref().and_then(|graph| graph.library.as_ref()).map_or(&[], |library| &library.function)
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<&FunctionDef> {
+        Some(&self.library()[*self.functions.get(name)?])
+    }
+
+    pub(crate) fn producer_version(&self) -> i32 {
+        self.meta().graph_def.as_ref().and_then(|graph| graph.versions.as_ref()).map_or(0, |versions| versions.producer)
+    }
+
+    pub(crate) fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()
+    }
+
+    /// The handle to the resource of this name, which `create` makes on first use.
+    pub(crate) fn resource<T: Any + Send + Sync>(&self, name: &str, create: impl FnOnce() -> T) -> Result<Tensor> {
+        let mut resources = self.resources.lock();
+        let handle = resources.entry(name.to_owned()).or_insert_with(|| Tensor::resource(Arc::new(create())));
+        if handle.item::<Object>()?.get::<T>().is_none() {
+            bail!("resources of two kinds are named '{name}'");
+        }
+        Ok(handle.clone())
+    }
+
+    /// Lowers an endpoint for inputs of the given shapes, where `None` is an unknown rank.
+    /// Fails if it needs anything that is not supported, and names all of that.
+    pub fn import(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>]) -> Result<Function> {
+        let _span = tracing::info_span!("import").entered();
+        self.survey(endpoint)?;
+        let function = self.lower(endpoint, shapes, Phase::Serving)?;
+        survey::refuse(&survey::refusals_in(&function))?;
+        Ok(function)
+    }
+
+    /// Lowers an endpoint for its inputs' declared shapes, with a failure in the place of anything unsupported.
+    pub(crate) fn lower_as_declared(&self, endpoint: &Endpoint, phase: Phase) -> Result<Function> {
+        let mut classes = 0..;
+        let mut extent =
+            |size: &Option<usize>| size.map_or_else(|| Extent::Shared(classes.next().unwrap_or(0)), Extent::Fixed);
+        let shapes = endpoint.inputs.iter().map(|port| Some(port.shape.as_ref()?.iter().map(&mut extent).collect()));
+        self.lower(endpoint, &shapes.collect_vec(), phase)
+    }
+
+    fn lower(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>], phase: Phase) -> Result<Function> {
+        let importer = Importer::new(Some(self), self.producer_version(), phase);
+        let builder = &importer.builder;
+        let body = Body::new(self.nodes())?;
+        let mut walk = Walk::new(&importer, &body, &NO_BINDINGS);
+        for (tensor, path) in &self.assets {
+            walk.feed(tensor, builder.literal(path.clone())?);
+        }
+        let mut shared = FxHashMap::default();
+        let mut dim = |extent: &Extent| match *extent {
+            Extent::Fixed(size) => Dim::from(size),
+            Extent::Shared(class) => shared.entry(class).or_insert_with(|| builder.fresh_dim()).clone(),
+        };
+        for (Port { tensor, dtype, .. }, shape) in izip!(&endpoint.inputs, shapes) {
+            let ty =
+                shape.as_ref().map_or(Type::unranked(*dtype), |shape| Type::new(*dtype, shape.iter().map(&mut dim)));
+            walk.feed(tensor, builder.param(ty));
+        }
+        let results = endpoint.outputs.iter().map(|port| walk.fetch(&port.tensor, port.dtype)).try_collect()?;
+        endpoint.targets.iter().try_for_each(|target| walk.run(target))?;
+        drop(walk);
+        Ok(importer.builder.finish(results))
+    }
+}

@@ -1,0 +1,15 @@
+//! The lowering of each TensorFlow op, by family.
+
+mod calls;
+mod sources;
+mod variables;
+
+pub use variables::read_variable;
+
+/// What most lowerings need.
+mod prelude {
+    pub use crate::import::{DeclaredShape, Import};
+    pub use tfuse_ir::{Type, Value};
+    pub use tfuse_macros::tf_op;
+    pub use tfuse_tensor::{DType, Result, Tensor, bail, ensure, unsupported};
+}

@@ -1,0 +1,29 @@
+//! Constants, placeholders, and ops that hand their inputs on.
+
+use super::prelude::*;
+
+#[tf_op("Const", "HostConst")]
+fn constant(cx: &Import) -> Result<Value> {
+    cx.literal(cx.attr::<Tensor>("value")?)
+}
+
+/// A placeholder that is fed is never lowered.
+#[tf_op("Placeholder", "PlaceholderV2")]
+fn placeholder(_: &Import) -> Result<Value> {
+    bail!("the outputs need this placeholder, but it is not among the inputs")
+}
+
+#[tf_op("PlaceholderWithDefault", ignores = ["shape"])]
+fn placeholder_with_default(_: &Import, default: Value) -> Result<Value> {
+    Ok(default)
+}
+
+#[tf_op("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "GuaranteeConst", ignores = ["message"])]
+fn identity(_: &Import, inputs: &[Value]) -> Result<Vec<Value>> {
+    Ok(inputs.to_vec())
+}
+
+#[tf_op("NoOp", "DisableCopyOnRead")]
+fn no_op(_: &Import) -> Result<()> {
+    Ok(())
+}
