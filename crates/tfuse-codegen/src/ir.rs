@@ -88,6 +88,7 @@ pub enum ScalarOp {
     And,
     ShiftLeft,
     ShiftRight,
+    ShiftRightBy(u8),
     /// Compares the first two operands, and gives the third or the fourth.
     Choose(Compare),
     /// The address at this offset in the kernel's own part of the frame.
@@ -104,6 +105,8 @@ pub enum VectorOp {
     Div,
     Fma,
     Fnma,
+    /// `a * b - c`
+    Fms,
     Abs,
     Sqrt,
     Floor,

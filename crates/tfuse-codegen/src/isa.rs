@@ -1,7 +1,10 @@
 //! The instruction sets, and what the target-neutral code may ask about them.
 
-use crate::ir::VectorOp;
-use crate::x86;
+use crate::allocate::allocate;
+use crate::ir::{Function, VectorOp};
+use crate::simplify::simplify;
+use crate::target::Target;
+use crate::{Code, x86};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
@@ -31,8 +34,10 @@ impl Isa {
         self.vector_bytes() / lane.bytes()
     }
 
-    pub(crate) fn compile(self, _: crate::ir::Function) -> crate::Code {
-        unimplemented!("register allocation")
+    pub(crate) fn compile(self, function: Function) -> Code {
+        match self {
+            Isa::Avx2 => lower(function, x86::Assembler::default()),
+        }
     }
 
     /// Whether `op` is native. The builder synthesises what is not.
@@ -48,6 +53,11 @@ impl Isa {
             Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
         }
     }
+}
+
+fn lower<T: Target>(mut function: Function, target: T) -> Code {
+    simplify::<T>(&mut function);
+    Code { bytes: allocate(&function, target) }
 }
 
 /// The type of one element of a vector.

@@ -4,10 +4,13 @@
 //! code and folds loads (`simplify`), and assigns registers in one forward pass (`allocate`) that drives a `Target`.
 //! Only `x86` names instructions.
 
+mod allocate;
 mod builder;
 mod ir;
 mod isa;
 pub mod math;
+mod simplify;
+mod target;
 mod x86;
 
 pub use builder::{Carried, Cond, Int, Kernel, Mask, Vector};

@@ -161,7 +161,8 @@ impl Kernel {
         match (a.constant(), bits.constant().map(|bits| bits & 63)) {
             (_, Some(0)) => a,
             (Some(a), Some(bits)) => (a >> bits).into(),
-            _ => self.scalar(ScalarOp::ShiftRight, [a, bits]),
+            (None, Some(bits)) => self.scalar(ScalarOp::ShiftRightBy(bits as u8), [a]),
+            (_, None) => self.scalar(ScalarOp::ShiftRight, [a, bits]),
         }
     }
 

@@ -101,6 +101,11 @@ impl Kernel {
         if a.lane.is_float() { self.lanewise(VectorOp::Fnma, [a, b, c]) } else { self.vsub(c, self.vmul(a, b)) }
     }
 
+    /// `a * b - c`, rounded once.
+    pub fn fms(&self, a: Vector, b: Vector, c: Vector) -> Vector {
+        if a.lane.is_float() { self.lanewise(VectorOp::Fms, [a, b, c]) } else { self.vsub(self.vmul(a, b), c) }
+    }
+
     pub fn vneg(&self, v: Vector) -> Vector {
         if v.lane.is_float() {
             self.vxor(v, self.constant_bits(v.lane, v.lane.sign_bit()))
