@@ -1,0 +1,72 @@
+//! Maps and calls generated code, and provides memory that faults when overrun.
+
+use std::arch::asm;
+use std::ffi::{c_int, c_void};
+
+use memmap2::{Mmap, MmapMut};
+use tfuse_codegen::{Isa, Kernel};
+
+const PAGE: usize = 4096;
+const FLUSH_DENORMALS: u32 = 0x8040;
+
+unsafe extern "C" {
+    fn mprotect(address: *mut c_void, bytes: usize, protection: c_int) -> c_int;
+}
+
+pub struct Compiled(Mmap);
+
+pub fn compile(build: impl FnOnce(&Kernel)) -> Compiled {
+    let k = Kernel::new(Isa::host().expect("the tests need AVX2"));
+    build(&k);
+    let code = k.finish();
+    let mut map = MmapMut::map_anon(code.bytes.len()).unwrap();
+    map.copy_from_slice(&code.bytes);
+    Compiled(map.make_exec().unwrap())
+}
+
+impl Compiled {
+    pub fn run(&self, arguments: &[i64]) {
+        self.run_tasks(arguments, 0, 0, 0);
+    }
+
+    pub fn run_tasks(&self, arguments: &[i64], first: i64, end: i64, scratch: i64) {
+        // SAFETY: the mapping holds a function of this type, and each test passes the memory that its kernel uses.
+        let entry: extern "sysv64" fn(*const i64, i64, i64, i64) = unsafe { std::mem::transmute(self.0.as_ptr()) };
+        let mut saved = 0u32;
+        // SAFETY: only the kernel runs under the changed floating-point mode.
+        unsafe {
+            asm!("stmxcsr [{}]", in(reg) &mut saved);
+            asm!("ldmxcsr [{}]", in(reg) &(saved | FLUSH_DENORMALS));
+            entry(arguments.as_ptr(), first, end, scratch);
+            asm!("ldmxcsr [{}]", in(reg) &saved);
+        }
+    }
+}
+
+pub fn address<T>(items: &mut [T]) -> i64 {
+    items.as_mut_ptr() as i64
+}
+
+/// Bytes that end where an inaccessible page begins.
+pub struct Guarded {
+    map: MmapMut,
+    length: usize,
+}
+
+impl Guarded {
+    pub fn new(bytes: &[u8]) -> Guarded {
+        let mut map = MmapMut::map_anon(2 * PAGE).unwrap();
+        map[PAGE - bytes.len()..PAGE].copy_from_slice(bytes);
+        // SAFETY: the second page belongs to this mapping, and nothing reads it.
+        assert_eq!(unsafe { mprotect(map[PAGE..].as_mut_ptr().cast(), PAGE, 0) }, 0);
+        Guarded { map, length: bytes.len() }
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.map[PAGE - self.length..PAGE]
+    }
+
+    pub fn address(&mut self) -> i64 {
+        address(self.bytes())
+    }
+}
