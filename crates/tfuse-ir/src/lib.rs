@@ -12,7 +12,9 @@ mod literal;
 mod op;
 mod origin;
 mod prune;
+mod text;
 mod types;
+mod verify;
 
 pub use builder::{Builder, Folder, Need, Operand};
 pub use check::Check;
@@ -22,4 +24,6 @@ pub use infer::broadcast_shape;
 pub use literal::Literal;
 pub use op::{Binary, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Unary, Window};
 pub use origin::Origin;
+pub use text::parse;
 pub use types::{PartialShape, Shape, Type};
+pub use verify::verify;
