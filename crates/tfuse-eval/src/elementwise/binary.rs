@@ -88,7 +88,7 @@ impl Operands<'_> {
     fn complex(self) -> Result<()> {
         match self.op {
             Binary::Div => self.apply(complex::divide),
-            Binary::Pow => self.apply(Complex64::powc),
+            Binary::Pow => self.apply(|a: Complex64, b| (b * a.ln()).exp()),
             _ => self.number::<Complex64>(),
         }
     }
