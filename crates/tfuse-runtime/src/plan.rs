@@ -130,6 +130,16 @@ pub struct Segment {
     pub launches: Vec<Launch>,
 }
 
+impl Segment {
+    /// The slots that kernels read, in the order of their buffers.
+    pub(crate) fn input_slots(&self) -> impl Iterator<Item = Slot> {
+        self.buffers.iter().filter_map(|storage| match storage {
+            Storage::Input(Source::Slot(slot)) => Some(*slot),
+            _ => None,
+        })
+    }
+}
+
 /// An index into [`Segment::buffers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Buffer(pub usize);
@@ -164,7 +174,11 @@ pub struct Launch {
 pub enum Argument {
     Value(Dim),
     /// `offset` and the range `touched` are both in bytes from the buffer's start.
-    Address { buffer: Buffer, offset: Dim, touched: [Dim; 2] },
+    Address {
+        buffer: Buffer,
+        offset: Dim,
+        touched: [Dim; 2],
+    },
     /// The address of two zeroed `i64`s. A kernel that meets a bad index stores 1 and that index there.
     Fault,
 }

@@ -63,7 +63,10 @@ struct Parts {
 enum Home {
     Outside(Source),
     /// In a segment's arena, until something outside the segment asks for it.
-    Inside { segment: usize, buffer: Buffer },
+    Inside {
+        segment: usize,
+        buffer: Buffer,
+    },
 }
 
 impl Planner<'_> {
@@ -85,8 +88,12 @@ impl Planner<'_> {
                 return Ok(());
             }
             (Op::Cluster, _) => return self.cluster(node, steps),
-            (Op::Case, branches) => Action::Case(branches.iter().map(|branch| self.block(branch)).collect::<Result<_>>()?),
-            (Op::While, [condition, body]) => Action::While { condition: self.block(condition)?, body: self.block(body)? },
+            (Op::Case, branches) => {
+                Action::Case(branches.iter().map(|branch| self.block(branch)).collect::<Result<_>>()?)
+            }
+            (Op::While, [condition, body]) => {
+                Action::While { condition: self.block(condition)?, body: self.block(body)? }
+            }
             (_, []) => {
                 self.parts.host_nodes.push(node.clone());
                 Action::Host(self.parts.host_nodes.len() - 1)

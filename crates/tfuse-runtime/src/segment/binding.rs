@@ -1,0 +1,212 @@
+//! A segment worked out for one set of sizes: where its buffers lie, and what its kernels are passed.
+
+use crate::memory::{Lifetime, aligned_total, lay_out};
+use crate::pool::Load;
+use crate::{Argument, Launch, Segment, Slot, Source, Storage};
+use std::ops::Range;
+use tfuse_tensor::{DType, Dim, Result, Shape, Tensor, element_count, ensure};
+
+/// A call's addresses are in a table: these three, then those of the input slots, then those of the outputs.
+const ZERO_BASE: usize = 0;
+const FAULT_BASE: usize = 1;
+const ARENA_BASE: usize = 2;
+const FIRST_INPUT_BASE: usize = 3;
+
+/// A segment, and what a call gives it.
+pub(super) struct Inputs<'a> {
+    pub(super) segment: &'a Segment,
+    pub(super) constants: &'a [Tensor],
+    pub(super) label: &'a str,
+    pub(super) bytes: &'a [&'a [u8]],
+    pub(super) symbols: &'a [i64],
+}
+
+/// A kernel's argument: an entry of the call's table of addresses, plus an offset.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Word {
+    pub(super) base: usize,
+    pub(super) offset: i64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    start: Word,
+    bytes: usize,
+}
+
+pub(super) struct BoundOutput {
+    pub(super) slot: Slot,
+    pub(super) dtype: DType,
+    pub(super) shape: Shape,
+    pub(super) bytes: usize,
+}
+
+pub(super) struct BoundLaunch {
+    /// Its position in the segment.
+    pub(super) index: usize,
+    pub(super) load: Load,
+    /// Its part of [`Binding::words`].
+    pub(super) words: Range<usize>,
+    /// The positions of the arguments that each run works out anew, since they use symbols that decide no size.
+    /// So one binding serves all the iterations of a loop that slices by its counter.
+    pub(super) varying: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Binding {
+    places: Vec<Place>,
+    pub(super) outputs: Vec<BoundOutput>,
+    /// Those that have tasks.
+    pub(super) launches: Vec<BoundLaunch>,
+    pub(super) words: Vec<Word>,
+    pub(super) most_words: usize,
+    pub(super) output_bytes: usize,
+    pub(super) inner_bytes: usize,
+    /// For each participant.
+    pub(super) scratch_bytes: usize,
+    /// The most threads that any launch could keep busy.
+    pub(super) participants: usize,
+    /// The cycles of the launches that could keep several busy.
+    pub(super) shared_cycles: u64,
+}
+
+/// The symbols on which the segment's sizes depend, sorted.
+pub(super) fn deciding_symbols(segment: &Segment) -> Vec<usize> {
+    let of_buffers = segment.buffers.iter().flat_map(|storage| match storage {
+        Storage::Input(_) => &[],
+        Storage::Output { shape, .. } => &shape[..],
+        Storage::Inner { bytes } => std::slice::from_ref(bytes),
+    });
+    let of_launches = segment.launches.iter().flat_map(|launch| [&launch.tasks, &launch.cycles, &launch.scratch_bytes]);
+    let mut symbols = Vec::new();
+    of_buffers
+        .chain(of_launches)
+        .for_each(|dim| dim.for_each_symbol(&mut |symbol| symbols.push(symbol.index as usize)));
+    symbols.sort_unstable();
+    symbols.dedup();
+    symbols
+}
+
+impl Binding {
+    /// The table of addresses up to the outputs'.
+    pub(super) fn bases(fault: usize, arena: usize, inputs: &Inputs) -> impl Iterator<Item = usize> {
+        let mut fixed = [0; FIRST_INPUT_BASE];
+        (fixed[FAULT_BASE], fixed[ARENA_BASE]) = (fault, arena);
+        fixed.into_iter().chain(inputs.bytes.iter().map(|bytes| bytes.as_ptr().expose_provenance()))
+    }
+
+    pub(super) fn new(inputs: &Inputs, deciding: &[usize]) -> Result<Self> {
+        let mut binding = Self::default();
+        let launches = &inputs.segment.launches;
+        for (index, launch) in launches.iter().enumerate() {
+            binding.add_launch(index, launch, inputs.symbols).map_err(|error| error.at(&launch.label))?;
+        }
+        binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
+        for position in 0..binding.launches.len() {
+            let launch = &launches[binding.launches[position].index];
+            binding.add_words(position, launch, inputs.symbols, deciding).map_err(|error| error.at(&launch.label))?;
+        }
+        Ok(binding)
+    }
+
+    fn add_launch(&mut self, index: usize, launch: &Launch, symbols: &[i64]) -> Result<()> {
+        let Ok(tasks @ 1..) = u64::try_from(launch.tasks.evaluate(symbols)?) else { return Ok(()) };
+        // An estimate that overflows is merely large.
+        let load = Load { tasks, cycles: launch.cycles.evaluate(symbols).unwrap_or(i64::MAX).max(1).unsigned_abs() };
+        if load.participants() > 1 {
+            self.shared_cycles = self.shared_cycles.saturating_add(load.cycles);
+        }
+        self.participants = self.participants.max(load.participants());
+        self.scratch_bytes = self.scratch_bytes.max(aligned_total([launch.scratch_bytes.evaluate_size(symbols)?])?);
+        self.most_words = self.most_words.max(launch.arguments.len());
+        self.launches.push(BoundLaunch { index, load, words: 0..0, varying: Vec::new() });
+        Ok(())
+    }
+
+    fn place_buffers(&mut self, inputs: &Inputs) -> Result<()> {
+        let at_base = |base, bytes| Place { start: Word { base, offset: 0 }, bytes };
+        let mut input_count = 0;
+        for storage in &inputs.segment.buffers {
+            let place = match storage {
+                Storage::Input(Source::Constant(index)) => {
+                    let bytes = inputs.constants[*index].bytes()?;
+                    let offset = bytes.as_ptr().expose_provenance() as i64;
+                    Place { start: Word { base: ZERO_BASE, offset }, bytes: bytes.len() }
+                }
+                Storage::Input(Source::Slot(_)) => {
+                    input_count += 1;
+                    at_base(FIRST_INPUT_BASE + input_count - 1, inputs.bytes[input_count - 1].len())
+                }
+                Storage::Output { slot, dtype, shape } => {
+                    let shape: Shape =
+                        shape.iter().map(|dim| dim.evaluate_size(inputs.symbols)).collect::<Result<_>>()?;
+                    let bytes = element_count(&shape)? * dtype.size();
+                    let base = FIRST_INPUT_BASE + inputs.bytes.len() + self.outputs.len();
+                    self.outputs.push(BoundOutput { slot: *slot, dtype: *dtype, shape, bytes });
+                    self.output_bytes = self.output_bytes.saturating_add(bytes);
+                    at_base(base, bytes)
+                }
+                Storage::Inner { bytes } => at_base(ARENA_BASE, bytes.evaluate_size(inputs.symbols)?),
+            };
+            self.places.push(place);
+        }
+        let (offsets, inner_bytes) = lay_out(&self.lifetimes(inputs.segment))?;
+        self.places.iter_mut().zip(offsets).for_each(|(place, offset)| place.start.offset += offset as i64);
+        self.inner_bytes = inner_bytes;
+        Ok(())
+    }
+
+    /// One for each buffer. It is empty unless the buffer is an inner one that a launch names.
+    fn lifetimes(&self, segment: &Segment) -> Vec<Lifetime> {
+        let mut lifetimes = vec![Lifetime { first: usize::MAX, last: 0, bytes: 0 }; self.places.len()];
+        for launch in &self.launches {
+            for argument in &segment.launches[launch.index].arguments {
+                if let Argument::Address { buffer, .. } = argument
+                    && let Place { start: Word { base: ARENA_BASE, .. }, bytes } = self.places[buffer.0]
+                {
+                    let first = lifetimes[buffer.0].first.min(launch.index);
+                    lifetimes[buffer.0] = Lifetime { first, last: launch.index, bytes };
+                }
+            }
+        }
+        lifetimes
+    }
+
+    fn add_words(&mut self, position: usize, launch: &Launch, symbols: &[i64], deciding: &[usize]) -> Result<()> {
+        let first = self.words.len();
+        for (index, argument) in launch.arguments.iter().enumerate() {
+            let mut varies = false;
+            for dim in dims_of(argument) {
+                dim.for_each_symbol(&mut |symbol| varies |= deciding.binary_search(&(symbol.index as usize)).is_err());
+            }
+            self.words.push(if varies { Word::default() } else { self.word(argument, symbols)? });
+            self.launches[position].varying.extend(varies.then_some(index));
+        }
+        self.launches[position].words = first..self.words.len();
+        Ok(())
+    }
+
+    /// Works out an argument, and refuses one that would let its kernel leave a buffer.
+    pub(super) fn word(&self, argument: &Argument, symbols: &[i64]) -> Result<Word> {
+        Ok(match argument {
+            Argument::Value(value) => Word { base: ZERO_BASE, offset: value.evaluate(symbols)? },
+            Argument::Fault => Word { base: FAULT_BASE, offset: 0 },
+            Argument::Address { buffer, offset, touched: [low, high] } => {
+                let Place { start, bytes } = self.places[buffer.0];
+                let (low, high) = (low.evaluate(symbols)?, high.evaluate(symbols)?);
+                let is_inside = low >= high || low >= 0 && high <= bytes as i64;
+                ensure!(is_inside, "a kernel would touch bytes {low} to {high} of a buffer of {bytes}");
+                Word { offset: start.offset.wrapping_add(offset.evaluate(symbols)?), ..start }
+            }
+        })
+    }
+}
+
+fn dims_of(argument: &Argument) -> impl Iterator<Item = &Dim> {
+    let (value, touched) = match argument {
+        Argument::Value(value) => (Some(value), &[][..]),
+        Argument::Address { offset, touched, .. } => (Some(offset), &touched[..]),
+        Argument::Fault => (None, &[][..]),
+    };
+    value.into_iter().chain(touched)
+}
