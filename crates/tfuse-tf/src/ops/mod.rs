@@ -1,6 +1,8 @@
 //! The lowering of each TensorFlow op, by family.
 
 mod calls;
+mod math;
+mod nn;
 mod sources;
 mod variables;
 
