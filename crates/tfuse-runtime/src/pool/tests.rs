@@ -96,6 +96,13 @@ fn a_cancelled_launch_stops_and_leaves_the_pool_usable() {
 
 #[test]
 fn a_forked_child_starts_its_own_workers() {
+    // Another test's thread may hold one of the standard library's locks at the fork, so this test runs on its own.
+    const ALONE: &str = "TFUSE_TEST_ALONE";
+    if std::env::var_os(ALONE).is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = alone.arg("a_forked_child_starts_its_own_workers").env(ALONE, "1").output().unwrap();
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
     meet(&Team::gather(2, HEAVY));
     // SAFETY: the child only uses the allocator and threads, which the C library keeps usable, and then exits.
     let child = unsafe { libc::fork() };
