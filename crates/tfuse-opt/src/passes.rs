@@ -1,0 +1,96 @@
+//! The table of passes.
+
+use crate::cluster::{Policy, cluster};
+use crate::rewrite::{RuleSets, rewrite};
+use crate::{decompose, group, simplify};
+use std::collections::{BTreeMap, BTreeSet};
+use tfuse_ir::{Function, verify};
+use tfuse_tensor::{Result, bail};
+
+struct Pass {
+    name: &'static str,
+    /// Whether targets rely on it. The others only make the function faster.
+    required: bool,
+    /// The passes that must have run by then.
+    after: &'static [&'static str],
+    work: Work,
+}
+
+enum Work {
+    Rewrite(RuleSets),
+    /// Skipped where there is no policy.
+    Place(fn(Function, &dyn Policy) -> Result<Function>),
+    Reorder(fn(&mut Function)),
+}
+
+const PASSES: &[Pass] = &[
+    Pass { name: "simplify", required: false, after: &[], work: Work::Rewrite(simplify::RULES) },
+    Pass { name: "decompose", required: true, after: &[], work: Work::Rewrite(&[decompose::RULES]) },
+    Pass { name: "simplify", required: false, after: &["decompose"], work: Work::Rewrite(simplify::RULES) },
+    Pass { name: "cluster", required: true, after: &["decompose"], work: Work::Place(cluster) },
+    Pass { name: "group", required: false, after: &["cluster"], work: Work::Reorder(group::group) },
+];
+
+/// A function after some passes.
+pub struct Optimized {
+    pub function: Function,
+    /// The names of the rules that fired.
+    pub fired: BTreeSet<&'static str>,
+}
+
+/// Runs every pass. With no policy, nothing is clustered.
+pub fn optimize(function: Function, policy: Option<&dyn Policy>) -> Result<Function> {
+    Ok(run(function, PASSES, policy)?.function)
+}
+
+/// Runs the named passes, in the order given.
+pub fn run_passes(function: Function, names: &[&str], policy: Option<&dyn Policy>) -> Result<Optimized> {
+    let find = |name: &&str| match PASSES.iter().find(|pass| pass.name == *name) {
+        Some(pass) => Ok(pass),
+        None => bail!("there is no pass named '{name}'"),
+    };
+    run(function, names.iter().map(find).collect::<Result<Vec<_>>>()?, policy)
+}
+
+/// Every rewrite rule by name, with whether it keeps rounding as it is.
+pub fn rules() -> BTreeMap<&'static str, bool> {
+    let sets = PASSES.iter().flat_map(|pass| if let Work::Rewrite(sets) = pass.work { sets } else { &[] });
+    sets.copied().flatten().map(|rule| (rule.name, rule.exact)).collect()
+}
+
+fn run<'a>(
+    mut function: Function,
+    passes: impl IntoIterator<Item = &'a Pass>,
+    policy: Option<&dyn Policy>,
+) -> Result<Optimized> {
+    let mut fired = BTreeSet::new();
+    for pass in passes {
+        let _span =
+            tracing::info_span!("pass", name = pass.name, required = pass.required, after = ?pass.after).entered();
+        match (&pass.work, policy) {
+            (Work::Rewrite(rules), _) => function = rewrite(function, rules, &mut fired)?,
+            (Work::Place(place), Some(policy)) => function = place(function, policy)?,
+            (Work::Place(_), None) => continue,
+            (Work::Reorder(reorder), _) => reorder(&mut function),
+        }
+        if cfg!(debug_assertions) {
+            verify(&function).map_err(|error| error.at(format_args!("after the pass '{}'", pass.name)))?;
+        }
+    }
+    Ok(Optimized { function, fired })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PASSES;
+
+    #[test]
+    fn each_pass_comes_after_required_passes_that_it_names() {
+        for (position, pass) in PASSES.iter().enumerate() {
+            for &name in pass.after {
+                let has_run = PASSES[..position].iter().any(|earlier| earlier.name == name && earlier.required);
+                assert!(has_run, "{} must come after {name}", pass.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The passes against the evaluator.
+
+mod compare;
+mod engine;
+mod files;
+mod random;
