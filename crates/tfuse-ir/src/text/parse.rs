@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_tensor::{Dim, Error, MAX_RANK, Result, Symbol, bail, ensure};
 
 /// Above what the builder allows, with room for clusters.
-const MAX_NESTING: usize = 80;
+const MAX_NESTING: usize = 160;
 const MAX_CALLERS: usize = 1024;
 /// Tables are indexed by symbol.
 const MAX_SYMBOLS: usize = 1 << 22;
