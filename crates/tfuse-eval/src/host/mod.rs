@@ -3,6 +3,8 @@
 //! Each is a struct of attributes that implements `tfuse_ir::HostOp`. It checks its own inputs, since a model may
 //! give it anything, and asks the budget before it allocates a size that data decides.
 
+pub mod array;
+pub mod math;
 pub mod variables;
 
 use std::any::Any;

@@ -1,7 +1,8 @@
 //! Elementwise arithmetic.
 
-use super::{conjugate, widened};
+use super::{broadcast_together, conjugate, widened};
 use crate::ops::prelude::*;
+use tfuse_eval::host::math::AppendStrings;
 use tfuse_ir::{Binary, Range, Unary};
 
 macro_rules! unary_ops {
@@ -54,7 +55,6 @@ unary_ops! {
 }
 
 binary_ops! {
-    add: "AddV2", "Add" => Add;
     sub: "Sub" => Sub;
     mul: "Mul" => Mul;
     div: "RealDiv", "Div" => Div;
@@ -70,6 +70,15 @@ binary_ops! {
     xor: "BitwiseXor" => Xor;
     left_shift: "LeftShift" => ShiftLeft;
     right_shift: "RightShift" => ShiftRight;
+}
+
+#[tf_op("AddV2", "Add")]
+fn add(cx: &Import, x: Value, y: Value) -> Result<Value> {
+    if cx.dtype(x) != DType::String {
+        return cx.add(x, y);
+    }
+    let strings = broadcast_together(cx, x, y)?;
+    cx.host(AppendStrings, &strings, cx.ty(strings[0]))
 }
 
 #[tf_op("TruncateDiv")]

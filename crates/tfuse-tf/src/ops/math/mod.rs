@@ -1,7 +1,9 @@
 //! Arithmetic, reductions and products of matrices.
 
+mod along_axis;
 mod arithmetic;
 mod cast;
+mod checks;
 mod compare;
 mod einsum;
 pub mod matmul;
@@ -26,6 +28,12 @@ pub fn widened<const N: usize>(
         *input = cx.cast(*input, working_dtype(dtype))?;
     }
     cx.cast(compute(inputs)?, dtype)
+}
+
+/// For host ops, which do not broadcast.
+fn broadcast_together(cx: &Import, a: Value, b: Value) -> Result<[Value; 2]> {
+    let shape = cx.common_shape(&[&cx.shape(a)?, &cx.shape(b)?])?;
+    Ok([cx.broadcast(a, &shape)?, cx.broadcast(b, &shape)?])
 }
 
 /// The complex conjugate, which for real numbers costs nothing.

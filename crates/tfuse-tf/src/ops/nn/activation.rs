@@ -38,9 +38,14 @@ pub fn leaky_relu(cx: &Import, x: Value, alpha: f64) -> Result<Value> {
     if alpha > 0.0 && alpha <= 1.0 { cx.max(x, leak) } else { cx.select(cx.greater(x, 0.0)?, x, leak) }
 }
 
+/// Not `Expm1`: TensorFlow subtracts, which loses tiny arguments.
+fn exp_minus_one(cx: &Import, x: Value) -> Result<Value> {
+    cx.sub(cx.unary(Unary::Exp, x)?, 1.0)
+}
+
 #[tf_op("Elu")]
 pub fn elu(cx: &Import, x: Value) -> Result<Value> {
-    cx.select(cx.less(x, 0.0)?, cx.unary(Unary::Expm1, x)?, x)
+    cx.select(cx.less(x, 0.0)?, exp_minus_one(cx, x)?, x)
 }
 
 #[tf_op("Selu")]
@@ -48,7 +53,7 @@ fn selu(cx: &Import, x: Value) -> Result<Value> {
     const SCALE: f64 = 1.050_700_987_355_480_5;
     const SCALE_TIMES_ALPHA: f64 = 1.758_099_340_847_376_8;
     widened(cx, [x], |[x]| {
-        cx.select(cx.less(x, 0.0)?, cx.mul(cx.unary(Unary::Expm1, x)?, SCALE_TIMES_ALPHA)?, cx.mul(x, SCALE)?)
+        cx.select(cx.less(x, 0.0)?, cx.mul(exp_minus_one(cx, x)?, SCALE_TIMES_ALPHA)?, cx.mul(x, SCALE)?)
     })
 }
 

@@ -54,7 +54,7 @@ pub fn geometry(cx: &Import, input: &[Dim], filter: &[Dim]) -> Result<Conv> {
     let (layout, rank) = (Layout::of(cx)?, input.len());
     ensure!(filter.len() == rank, "expected a filter of rank {rank}, not one of shape {filter:?}");
     let filter: Vec<usize> = filter.iter().map(|dim| cx.size(dim)).try_collect()?;
-    ensure!(!filter.contains(&0), "the filter of shape {filter:?} is empty");
+    ensure!(!filter[..rank - 1].contains(&0), "the filter of shape {filter:?} is empty");
     let (channels, per_group, outputs) = (cx.size(&input[rank - 1])?, filter[rank - 2], filter[rank - 1]);
     let groups = channels / per_group;
     ensure!(

@@ -1,10 +1,11 @@
 //! Pooling.
 
-use super::window::{Layout, windows};
+use super::window::{Layout, Padding, paddings, windows};
 use crate::ops::prelude::*;
 use itertools::Itertools;
+use tfuse_eval::{Number, Real};
 use tfuse_ir::{Op, Pooling, Reduction, Window};
-use tfuse_tensor::{Dim, Error};
+use tfuse_tensor::{Dim, Error, dispatch};
 
 #[tf_op("AvgPool")]
 fn average_pool(cx: &Import, x: Value) -> Result<Value> {
@@ -18,7 +19,7 @@ fn average_pool_3d(cx: &Import, x: Value) -> Result<Value> {
 
 #[tf_op("MaxPool")]
 fn max_pool(cx: &Import, x: Value) -> Result<Value> {
-    pool(cx, Pooling::Max, x, 4, cx.attr("ksize")?, cx.attr("strides")?)
+    max_pool_2d(cx, x, cx.attr("ksize")?, cx.attr("strides")?)
 }
 
 #[tf_op("MaxPool3D")]
@@ -33,7 +34,13 @@ fn max_pool_v2(cx: &Import, x: Value, sizes: Value, strides: Value) -> Result<Va
         let negative = |_| Error::invalid(format_args!("window sizes and strides must be positive, not {steps:?}"));
         steps.iter().map(|&step| usize::try_from(step).map_err(negative)).try_collect()
     };
-    pool(cx, Pooling::Max, x, 4, steps(sizes)?, steps(strides)?)
+    max_pool_2d(cx, x, steps(sizes)?, steps(strides)?)
+}
+
+/// TensorFlow starts each window from the lowest finite number, so no result is minus infinity.
+fn max_pool_2d(cx: &Import, x: Value, sizes: Vec<usize>, strides: Vec<usize>) -> Result<Value> {
+    let (dtype, pooled) = (cx.dtype(x), pool(cx, Pooling::Max, x, 4, sizes, strides)?);
+    if dtype.is_float() { cx.max(pooled, dispatch!(floats, dtype, T => T::LOWEST.as_f64())) } else { Ok(pooled) }
 }
 
 fn pool(cx: &Import, pooling: Pooling, x: Value, rank: usize, sizes: Vec<usize>, strides: Vec<usize>) -> Result<Value> {
@@ -51,7 +58,14 @@ fn pool(cx: &Import, pooling: Pooling, x: Value, rank: usize, sizes: Vec<usize>,
 pub fn pool_windows(cx: &Import, shape: &[Dim], sizes: Vec<usize>, strides: Vec<usize>) -> Result<Vec<Window>> {
     let (layout, rank) = (Layout::of(cx)?, shape.len());
     let (sizes, strides) = (layout.spatial("sizes", sizes, rank, 1)?, layout.spatial("strides", strides, rank, 1)?);
-    windows(cx, shape, &sizes, &strides, &vec![1; rank - 2])
+    let amounts: Vec<usize> = cx.attr_or("explicit_paddings", Vec::new())?;
+    let windows = windows(cx, shape, &sizes, &strides, &vec![1; rank - 2])?;
+    let fits = |(padding, &size)| !matches!(padding, Padding::Explicit([before, after]) if before.max(after) >= size);
+    ensure!(
+        paddings(cx, rank)?.into_iter().zip(&sizes).all(fits),
+        "the paddings {amounts:?} must be smaller than the window {sizes:?}"
+    );
+    Ok(windows)
 }
 
 fn max_over_channels(cx: &Import, x: Value, sizes: &[usize], strides: &[usize]) -> Result<Value> {

@@ -57,14 +57,14 @@ impl Layout {
 }
 
 #[derive(Clone, Copy)]
-enum Padding {
+pub enum Padding {
     /// As much as leaves one output for each stride, with any odd one after.
     Same,
     Explicit([usize; 2]),
 }
 
 /// The padding of each spatial axis.
-fn paddings(cx: &Import, rank: usize) -> Result<Vec<Padding>> {
+pub fn paddings(cx: &Import, rank: usize) -> Result<Vec<Padding>> {
     let amounts: Vec<usize> = cx.attr_or("explicit_paddings", Vec::new())?;
     let choices = [("SAME", Some(Padding::Same)), ("VALID", Some(Padding::Explicit([0, 0]))), ("EXPLICIT", None)];
     if let Some(padding) = cx.choice("padding", &choices)? {
