@@ -1,5 +1,6 @@
 //! The lowering of each TensorFlow op, by family.
 
+mod array;
 mod calls;
 mod math;
 mod nn;

@@ -1,0 +1,125 @@
+//! Slices.
+
+use super::operands::{depends_on_data, ranked_by, size_or, vector_dims, with_rank};
+use crate::ops::prelude::*;
+use itertools::{Itertools, izip};
+use std::slice::from_ref;
+use tfuse_ir::Range;
+use tfuse_tensor::Dim;
+
+/// Longer than any axis that has elements. Bounds and steps are cut to it so that their arithmetic cannot overflow.
+const FAR: i64 = 1 << 40;
+
+#[tf_op("Slice")]
+fn slice(cx: &Import, x: Value, begin: Value, sizes: Value) -> Result<Value> {
+    let x = ranked_by(cx, x, begin)?;
+    let shape = cx.shape(x)?;
+    let (begin, sizes) = (vector_dims(cx, begin, shape.len())?, vector_dims(cx, sizes, shape.len())?);
+    let range = |(whole, start, size): (&Dim, &Dim, &Dim)| {
+        let size = size_or(size, whole - start);
+        for margin in [start.clone(), size.clone(), whole - start - &size] {
+            cx.require(margin, "the shape [] has no slice of size [] at []", &[&shape, &sizes, &begin])?;
+        }
+        Ok(Range::new(start, size))
+    };
+    cx.slice(x, izip!(&*shape, &begin, &sizes).map(range).collect::<Result<_>>()?)
+}
+
+/// One of the items between the brackets of `x[..]`.
+enum Subscript {
+    Ellipsis,
+    NewAxis,
+    Index(Dim),
+    Span { begin: Option<Dim>, end: Option<Dim>, step: i64 },
+}
+
+#[tf_op("StridedSlice")]
+fn strided_slice(cx: &Import, x: Value, begin: Value, end: Value, steps: Value) -> Result<Value> {
+    let shape = cx.shape(x)?;
+    let subscripts = subscripts(cx, begin, end, steps)?;
+    let named = subscripts.iter().filter(|item| matches!(item, Subscript::Index(_) | Subscript::Span { .. })).count();
+    ensure!(named <= shape.len(), "a tensor of shape {shape:?} cannot take {named} indices");
+    let (mut ranges, mut result) = (Vec::new(), Vec::new());
+    for subscript in subscripts {
+        let rest = &shape[ranges.len()..];
+        match subscript {
+            Subscript::Ellipsis => {
+                let skipped = &rest[..shape.len() - named];
+                ranges.extend(skipped.iter().map(Range::whole));
+                result.extend_from_slice(skipped);
+            }
+            Subscript::NewAxis => result.push(Dim::ONE),
+            Subscript::Index(index) => {
+                let position = from_start(&index, &rest[0]);
+                for margin in [position.clone(), &rest[0] - &position - 1] {
+                    let shown = [from_ref(&index), &[ranges.len().into()], &shape];
+                    cx.require(margin, "index {} is out of range for axis {} of the shape []", &shown)?;
+                }
+                ranges.push(Range::new(position, 1));
+            }
+            Subscript::Span { begin, end, step } => {
+                let range = span(&rest[0], begin, end, step);
+                result.push(range.size.clone());
+                ranges.push(range);
+            }
+        }
+    }
+    cx.reshape(cx.slice(x, ranges)?, result)
+}
+
+/// Decodes the masks. The result has exactly one ellipsis.
+fn subscripts(cx: &Import, begin: Value, end: Value, steps: Value) -> Result<Vec<Subscript>> {
+    /// The masks have 32 bits, and one is kept for an ellipsis at the end.
+    const MAX_SUBSCRIPTS: usize = 31;
+    let steps = cx.integers(with_rank(cx, steps, 1)?)?;
+    ensure!(steps.len() <= MAX_SUBSCRIPTS, "a slice has at most {MAX_SUBSCRIPTS} indices, not {}", steps.len());
+    let (begin, end) = (vector_dims(cx, begin, steps.len())?, vector_dims(cx, end, steps.len())?);
+    let [no_begin, no_end, ellipsis, new_axis, shrink] =
+        ["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].map(|name| cx.attr(name));
+    let (no_begin, no_end, ellipsis, new_axis, shrink): (i64, i64, i64, i64, i64) =
+        (no_begin?, no_end?, ellipsis?, new_axis?, shrink?);
+    ensure!(ellipsis.count_ones() <= 1, "a slice may have only one ellipsis");
+    let decode = |(bit, begin, end, step): (usize, Dim, Dim, i64)| {
+        let has = |mask: i64| mask >> bit & 1 == 1;
+        Ok(if has(ellipsis) {
+            Subscript::Ellipsis
+        } else if has(new_axis) {
+            Subscript::NewAxis
+        } else if has(shrink) {
+            ensure!(step > 0, "a single index cannot have the step {step}");
+            Subscript::Index(begin)
+        } else {
+            ensure!(step != 0, "a slice's step must not be 0");
+            Subscript::Span { begin: (!has(no_begin)).then_some(begin), end: (!has(no_end)).then_some(end), step }
+        })
+    };
+    let mut subscripts: Vec<_> = izip!(0.., begin, end, steps).map(decode).try_collect()?;
+    if !subscripts.iter().any(|subscript| matches!(subscript, Subscript::Ellipsis)) {
+        subscripts.push(Subscript::Ellipsis);
+    }
+    Ok(subscripts)
+}
+
+/// A negative position counts from the end.
+fn from_start(position: &Dim, size: &Dim) -> Dim {
+    position.if_negative(position + size, position)
+}
+
+/// Python's `begin:end:step` over an axis of the given size.
+fn span(size: &Dim, begin: Option<Dim>, end: Option<Dim>, step: i64) -> Range {
+    let step = step.clamp(-FAR, FAR);
+    // Counting in the direction of travel makes the two directions one case.
+    let mirrored = |position: Dim| if step > 0 { position } else { size - position - 1 };
+    let place = |bound: Dim| {
+        let bound = if depends_on_data(&bound) { bound.at_least(-FAR).at_most(FAR) } else { bound };
+        mirrored(from_start(&bound, size))
+    };
+    let first = begin.map_or(Dim::ZERO, place);
+    let stop = end.map_or_else(|| size.clone(), |end| place(end).at_most(size));
+    let count = (&stop - &first).at_most(stop).ceil_div(step.abs()).at_least(0);
+    match count.as_constant() {
+        Some(0) => Range::new(0, 0),
+        Some(1) => Range::new(mirrored(first.at_least(0)), 1),
+        _ => Range { start: mirrored(first.at_least(0)), step, size: count },
+    }
+}
