@@ -45,28 +45,30 @@ def strings(*shape):
 
 def agrees(function, *inputs, tolerance=None):
     """TensorFlow answers, and tfuse gives the same answers."""
-    arrays = list(map(as_array, inputs))
-    for declaration in DECLARATIONS:
-        graph = Graph(function, arrays, declaration)
-        for name, got, want in zip(graph.fetch, graph.run_tfuse(), graph.run_tensorflow(), strict=True):
+    for declaration, graph in graphs(function, inputs).items():
+        for name, want, got in zip(graph.fetch, graph.run_tensorflow(), graph.run_tfuse(), strict=True):
             assert_close(got, want, tolerance, f"{name}, {declaration}")
 
 
 def refuses(function, *inputs, match=None):
     """TensorFlow refuses to run, and so does tfuse, with a message that matches."""
-    arrays = list(map(as_array, inputs))
-    graphs = []
-    for declaration in DECLARATIONS:
-        try:
-            graphs.append(Graph(function, arrays, declaration))
-        except (ValueError, IndexError):
-            continue  # Shape inference found the fault, so there is no graph to load.
-    assert graphs, "TensorFlow builds no graph"
-    for graph in graphs:
+    for graph in graphs(function, inputs).values():
         with pytest.raises(tf.errors.OpError):
             graph.run_tensorflow()
         with pytest.raises(tfuse.Error, match=match):
             graph.run_tfuse()
+
+
+def graphs(function, inputs):
+    """Those that TensorFlow can build. Its shape inference finds some faults, and needs some sizes."""
+    built, errors = {}, []
+    for declaration in DECLARATIONS:
+        try:
+            built[declaration] = Graph(function, list(map(as_array, inputs)), declaration)
+        except (ValueError, IndexError) as error:
+            errors.append(error)
+    assert built, errors
+    return built
 
 
 class Graph:
