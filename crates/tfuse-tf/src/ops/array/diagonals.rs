@@ -34,14 +34,14 @@ fn is_between(cx: &Import, x: Value, low: &Dim, high: &Dim) -> Result<Value> {
 #[tf_op("MatrixBandPart", "BatchMatrixBandPart")]
 fn matrix_band_part(cx: &Import, x: Value, below: Value, above: Value) -> Result<Value> {
     let (_, rows, columns) = matrix_shape(cx, x)?;
-    let reach = |count: Value, size: &Dim| {
+    let reach = |count: Value, size: &Dim| -> Result<Dim> {
         let count = scalar_dim(cx, count)?;
         let reach = count.if_negative(size, &count);
         cx.require(size - &reach, "cannot keep {} diagonals along an axis of size {}", &[&count, size].map(from_ref))?;
         Ok(reach)
     };
-    let (below, above): (Result<Dim>, Result<Dim>) = (reach(below, &rows), reach(above, &columns));
-    cx.select(is_between(cx, diagonal_numbers(cx, &rows, &columns)?, &-below?, &above?)?, x, zero_like(cx, x)?)
+    let (lower, upper) = (-reach(below, &rows)?, reach(above, &columns)?);
+    cx.select(is_between(cx, diagonal_numbers(cx, &rows, &columns)?, &lower, &upper)?, x, zero_like(cx, x)?)
 }
 
 #[tf_op("Diag")]

@@ -8,10 +8,14 @@ use tfuse_eval::host::array::RangeLength;
 use tfuse_ir::Op;
 use tfuse_tensor::Dim;
 
+/// Old graphs have a vector of one in place of some scalars.
+fn as_scalar(cx: &Import, x: Value) -> Result<Value> {
+    cx.reshape(if cx.rank(x).is_ok() { x } else { flatten(cx, x)? }, [0; 0])
+}
+
 #[tf_op("Fill")]
 fn fill(cx: &Import, shape: Value, value: Value) -> Result<Value> {
-    // Old graphs have a vector of one in place of the scalar.
-    cx.broadcast(cx.reshape(flatten(cx, value)?, [0; 0])?, list_dims(cx, shape)?)
+    cx.broadcast(as_scalar(cx, value)?, list_dims(cx, shape)?)
 }
 
 #[tf_op("Empty", ignores = ["init"])]
@@ -34,7 +38,7 @@ fn ones_like(cx: &Import, x: Value) -> Result<Value> {
 
 #[tf_op("BroadcastTo")]
 fn broadcast_to(cx: &Import, x: Value, shape: Value) -> Result<Value> {
-    let (from, to) = (cx.shape(x)?, list_dims(cx, shape)?);
+    let (from, to) = (cx.shape(x)?, cx.dims(with_rank(cx, shape, 1)?)?);
     ensure!(from.len() <= to.len(), "cannot broadcast {from:?} to {to:?}");
     // An axis of a constant size other than 1 can only keep that size.
     let mut shape = to.clone();
@@ -70,8 +74,7 @@ fn tile(cx: &Import, x: Value, multiples: Value) -> Result<Value> {
 
 #[tf_op("Range")]
 fn range(cx: &Import, start: Value, limit: Value, step: Value) -> Result<Value> {
-    let [start, limit, step] = [start, limit, step].map(|x| cx.reshape(flatten(cx, x)?, [0; 0]));
-    let (start, limit, step) = (start?, limit?, step?);
+    let (start, limit, step) = (as_scalar(cx, start)?, as_scalar(cx, limit)?, as_scalar(cx, step)?);
     let length = if cx.dtype(start).is_integer() {
         integer_range_length(cx, &cx.dim(start)?, &cx.dim(limit)?, &cx.dim(step)?)?
     } else {
@@ -113,11 +116,8 @@ fn float_range_length(cx: &Import, start: Value, limit: Value, step: Value) -> R
     cx.dim(cx.host(RangeLength, &[start, limit, step], Type::scalar(DType::I64))?)
 }
 
-fn size_behind_cast(cx: &Import, mut scalar: Value) -> Option<Dim> {
+fn size_behind_cast(cx: &Import, scalar: Value) -> Option<Dim> {
     let function = cx.function();
-    while let Some(node) = function.producer(scalar).filter(|node| matches!(node.op, Op::Reshape(_))) {
-        scalar = node.inputs[0];
-    }
     let cast = function.producer(scalar).filter(|node| matches!(node.op, Op::Cast(_)))?;
     function.known_dims(cast.inputs[0])?.into_iter().exactly_one().ok()
 }

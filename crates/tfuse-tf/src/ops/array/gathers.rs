@@ -125,6 +125,6 @@ fn unravel_index(cx: &Import, indices: Value, sizes: Value) -> Result<Value> {
 
     let column_shape = [vec![sizes.len()], vec![1; shape.len()]].concat();
     let strides = (1..=sizes.len()).map(|next| sizes[next..].iter().product()).collect();
-    let steps = cx.binary(Binary::FloorDiv, indices, cx.dims_tensor(dtype, &column_shape, strides)?)?;
-    cx.binary(Binary::FloorMod, steps, cx.dims_tensor(dtype, &column_shape, sizes)?)
+    let steps = cx.div(indices, cx.dims_tensor(dtype, &column_shape, strides)?)?;
+    cx.binary(Binary::Rem, steps, cx.dims_tensor(dtype, &column_shape, sizes)?)
 }

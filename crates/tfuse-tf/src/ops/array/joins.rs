@@ -1,6 +1,6 @@
 //! Ops that join tensors along an axis, or split them.
 
-use super::operands::{divide_evenly, require_one_open, size_or, vector_dims, with_same_rank};
+use super::operands::{divide_evenly, require_one_open, size_or, vector_dims, with_rank, with_same_rank};
 use crate::ops::prelude::*;
 use itertools::Itertools;
 use tfuse_ir::Range;
@@ -40,7 +40,7 @@ fn unpack(cx: &Import, x: Value) -> Result<Vec<Value>> {
 #[tf_op("Split")]
 fn split(cx: &Import, axis: Value, x: Value) -> Result<Vec<Value>> {
     let (shape, count): (_, usize) = (cx.shape(x)?, cx.attr("num_split")?);
-    let axis = cx.axis(cx.integer(axis)?, shape.len())?;
+    let axis = cx.axis(cx.integer(with_rank(cx, axis, 0)?)?, shape.len())?;
     ensure!(count > 0, "cannot split a tensor into 0 parts");
     cut(cx, x, axis, vec![divide_evenly(cx, &shape[axis], &count.into())?; count])
 }

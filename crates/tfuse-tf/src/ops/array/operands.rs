@@ -5,10 +5,6 @@ use itertools::Itertools;
 use tfuse_eval::host::array::{EnsureRank, Flatten};
 use tfuse_tensor::{Dim, MAX_RANK};
 
-pub fn known_rank(cx: &Import, x: Value) -> Option<usize> {
-    cx.rank(x).ok()
-}
-
 /// Requires a rank, which a tensor of unknown rank has from here on.
 pub fn with_rank(cx: &Import, x: Value, rank: usize) -> Result<Value> {
     ensure!(rank <= MAX_RANK, "a tensor has at most {MAX_RANK} dimensions, not {rank}");
@@ -22,7 +18,7 @@ pub fn with_rank(cx: &Import, x: Value, rank: usize) -> Result<Value> {
 /// Requires one rank of all, which is known if any one's is.
 pub fn with_same_rank(cx: &Import, values: &[Value]) -> Result<Vec<Value>> {
     let Some(&first) = values.first() else { bail!("expected at least one tensor") };
-    let rank = values.iter().find_map(|&value| known_rank(cx, value)).map_or_else(|| cx.rank(first), Ok)?;
+    let rank = values.iter().find_map(|&value| cx.rank(value).ok()).map_or_else(|| cx.rank(first), Ok)?;
     values.iter().map(|&value| with_rank(cx, value, rank)).collect()
 }
 
@@ -62,7 +58,7 @@ pub fn list_dims(cx: &Import, list: Value) -> Result<Vec<Dim>> {
 
 /// Gives `x` its rank, if need be from a table that has a row for each of its axes.
 pub fn ranked_by(cx: &Import, x: Value, table: Value) -> Result<Value> {
-    if known_rank(cx, x).is_some() {
+    if cx.rank(x).is_ok() {
         return Ok(x);
     }
     let shape = cx.shape(table)?;
@@ -81,7 +77,7 @@ pub fn depends_on_data(dim: &Dim) -> bool {
 ///
 /// Arithmetic on shapes is taken to give a true size, and is refused where it does not. Otherwise each `n - 1` would
 /// carry a condition into all later types.
-pub fn is_open(size: &Dim) -> Dim {
+fn is_open(size: &Dim) -> Dim {
     if depends_on_data(size) { size.if_equal(-1, 1, 0) } else { i64::from(size.is(-1)).into() }
 }
 

@@ -1,30 +1,36 @@
 //! Ops that keep a tensor's elements in their order.
 
-use super::operands::{depends_on_data, flatten, is_open, known_rank, list_dims, require_one_open, size_or};
+use super::operands::{depends_on_data, flatten, list_dims, require_one_open, size_or};
+use super::shapes::shape_of;
 use crate::ops::prelude::*;
 use itertools::Itertools;
 use tfuse_eval::host::array::Bitcast;
+use tfuse_ir::Reduction;
 use tfuse_tensor::Dim;
 
 #[tf_op("Reshape")]
 fn reshape(cx: &Import, x: Value, sizes: Value) -> Result<Value> {
     let sizes = list_dims(cx, sizes)?;
     require_one_open(cx, &sizes)?;
-    let x = if known_rank(cx, x).is_some() { x } else { flatten_for(cx, x, &sizes)? };
+    let given = sizes.iter().map(|size| size_or(size, 1)).collect_vec();
+    let (x, missing) = match cx.shape(x) {
+        Ok(from) => (x, missing_size(&from, given)),
+        Err(_) => {
+            let flat = flatten(cx, x)?;
+            let [count] = cx.shape_of_rank(flat)?;
+            (flat, missing_size(&[count.at_most(1), product_without_zeros(cx, x)?], given))
+        }
+    };
     let from = cx.shape(x)?;
-    let missing = missing_size(&from, sizes.iter().map(|size| size_or(size, 1)).collect());
     let shape = sizes.iter().map(|size| size_or(size, &missing)).collect_vec();
     let count: Dim = from.iter().product();
     cx.require_equal(&count, &shape.iter().product(), "cannot reshape [] to []", &[&from, &sizes])?;
     cx.reshape(x, simplified(shape, &count))
 }
 
-/// Flattens a tensor of unknown rank, unless the result could depend on more than its number of elements.
-fn flatten_for(cx: &Import, x: Value, sizes: &[Dim]) -> Result<Value> {
-    if sizes.iter().all(|size| is_open(size).is(0)) || sizes.iter().all(|size| !size.is(0) && !depends_on_data(size)) {
-        return flatten(cx, x);
-    }
-    cx.rank(x).map(|_| x)
+/// The product of a tensor's sizes other than 0, at any rank.
+fn product_without_zeros(cx: &Import, x: Value) -> Result<Dim> {
+    cx.dim(cx.reduce(Reduction::Product, cx.max(shape_of(cx, x, DType::I64)?, 1.0)?, &[0])?)
 }
 
 /// What a -1 beside the given sizes stands for. If one of them is 0, the empty axes on both sides are left out.

@@ -4,9 +4,10 @@ use super::operands::{flatten, vector_dims, with_rank};
 use crate::ops::prelude::*;
 use itertools::Itertools;
 use tfuse_eval::host::array::{BroadcastAxes, InvertPermutation, ShapeOf};
+use tfuse_ir::Binary;
 use tfuse_tensor::Dim;
 
-fn shape_of(cx: &Import, x: Value, dtype: DType) -> Result<Value> {
+pub fn shape_of(cx: &Import, x: Value, dtype: DType) -> Result<Value> {
     match cx.shape(x) {
         Ok(shape) => cx.dims_vector(dtype, &shape),
         Err(_) => cx.host(ShapeOf { dtype }, &[x], Type::new(dtype, cx.fresh_shape(1))),
@@ -99,7 +100,7 @@ fn places(cx: &Import, axes: &[u8], format: &[u8], dtype: DType) -> Result<Value
 #[tf_op("DataFormatDimMap")]
 fn data_format_dim_map(cx: &Import, axes: Value) -> Result<Value> {
     let [from, to] = formats(cx)?;
-    let axes = cx.select(cx.less(axes, 0.0)?, cx.add(axes, from.len() as f64)?, axes)?;
+    let axes = cx.binary(Binary::Rem, cx.add(axes, from.len() as f64)?, from.len() as f64)?;
     cx.gather(places(cx, &from, &to, cx.dtype(axes))?, axes, 0)
 }
 

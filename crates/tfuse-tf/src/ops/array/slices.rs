@@ -74,10 +74,9 @@ fn subscripts(cx: &Import, begin: Value, end: Value, steps: Value) -> Result<Vec
     let steps = cx.integers(with_rank(cx, steps, 1)?)?;
     ensure!(steps.len() <= MAX_SUBSCRIPTS, "a slice has at most {MAX_SUBSCRIPTS} indices, not {}", steps.len());
     let (begin, end) = (vector_dims(cx, begin, steps.len())?, vector_dims(cx, end, steps.len())?);
-    let [no_begin, no_end, ellipsis, new_axis, shrink] =
-        ["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].map(|name| cx.attr(name));
-    let (no_begin, no_end, ellipsis, new_axis, shrink): (i64, i64, i64, i64, i64) =
-        (no_begin?, no_end?, ellipsis?, new_axis?, shrink?);
+    let mask = |name| cx.attr::<i64>(name);
+    let (no_begin, no_end) = (mask("begin_mask")?, mask("end_mask")?);
+    let (ellipsis, new_axis, shrink) = (mask("ellipsis_mask")?, mask("new_axis_mask")?, mask("shrink_axis_mask")?);
     ensure!(ellipsis.count_ones() <= 1, "a slice may have only one ellipsis");
     let decode = |(bit, begin, end, step): (usize, Dim, Dim, i64)| {
         let has = |mask: i64| mask >> bit & 1 == 1;
