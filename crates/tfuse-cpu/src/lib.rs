@@ -1,6 +1,9 @@
 //! Internal to tfuse: CPU kernels, their schedules and the making of plans.
 
+mod kernels;
 mod lower;
 mod plan;
+mod policy;
 
 pub use plan::{Compiled, plan};
+pub use policy::CpuPolicy;

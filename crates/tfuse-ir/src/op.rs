@@ -168,8 +168,20 @@ pub enum Reduction {
     Max,
 }
 
+impl Reduction {
+    pub fn combiner(self) -> Binary {
+        match self {
+            Self::Sum => Binary::Add,
+            Self::Product => Binary::Mul,
+            Self::Min => Binary::Min,
+            Self::Max => Binary::Max,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Pooling {
+    /// Passes over NaN, and starts from the lowest finite number.
     Max,
     Average,
 }

@@ -182,7 +182,7 @@ impl Tensor {
         if self.dtype.is_integer() {
             return Ok(dispatch!(integers, self.dtype, T => self.as_slice::<T>()?.iter().map(|&x| x as f64).collect()));
         }
-        Ok(dispatch!(floats, self.dtype, T => self.as_slice::<T>()?.iter().copied().map(f64::from).collect()))
+        Ok(dispatch!(floats, self.dtype, T => widened(self.as_slice::<T>()?)))
     }
 
     pub fn reshaped(mut self, shape: &[usize]) -> Result<Self> {
@@ -214,6 +214,10 @@ impl Tensor {
     pub fn is_alias_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.storage, &other.storage) && self.offset == other.offset && self.shape == other.shape
     }
+}
+
+fn widened<T: Copy + Into<f64>>(elements: &[T]) -> Vec<f64> {
+    elements.iter().map(|&x| x.into()).collect()
 }
 
 fn check_byte_count(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<()> {

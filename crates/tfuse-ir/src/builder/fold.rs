@@ -1,7 +1,7 @@
 //! Folding an op as it is added: no-ops, constants, and arithmetic on dimensions.
 
 use super::Builder;
-use crate::{Binary, Compare, Effect, Op, Reduction, Type, Unary, Value};
+use crate::{Binary, Compare, Effect, Op, Type, Unary, Value};
 use itertools::{Itertools, izip};
 use tfuse_tensor::{DType, Dim, Result, Tensor};
 
@@ -74,15 +74,9 @@ impl Builder {
                 izip!(&sides[0], &sides[1]).map(|(a, b)| arithmetic(*binary, a, b)).collect()
             }
             Op::Reduce(reduction, _) if ty.static_len() == Some(1) => {
-                let binary = match reduction {
-                    Reduction::Sum => Binary::Add,
-                    Reduction::Product => Binary::Mul,
-                    Reduction::Min => Binary::Min,
-                    Reduction::Max => Binary::Max,
-                };
                 let elements = self.function().known_dims(inputs[0])?;
                 let (first, rest) = elements.split_first()?;
-                Some(vec![rest.iter().try_fold(first.clone(), |a, b| arithmetic(binary, &a, b))?])
+                Some(vec![rest.iter().try_fold(first.clone(), |a, b| arithmetic(reduction.combiner(), &a, b))?])
             }
             Op::Gather(_) => self.moved(op, inputs, 0..1, ty),
             Op::Select => self.moved(op, inputs, 1..3, ty),

@@ -170,6 +170,12 @@ impl Dim {
     }
 }
 
+impl Default for Dim {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
 impl From<i64> for Dim {
     fn from(value: i64) -> Self {
         Self(Form::Constant(value))

@@ -2,6 +2,7 @@
 
 use super::{Bindings, Edge, Importer, Lowered, TypedNode};
 use rustc_hash::FxHashMap;
+use std::rc::Rc;
 use tfuse_format::proto::{FunctionDef, NodeDef};
 use tfuse_ir::Value;
 use tfuse_tensor::{DType, Error, Result, bail, ensure, unsupported};
@@ -25,19 +26,23 @@ impl<'a> TensorName<'a> {
     }
 }
 
-/// Nodes, by name.
+/// The position of each node, by name.
+pub type Positions = Rc<FxHashMap<Box<str>, usize>>;
+
+/// The nodes of a graph or of a function.
 pub struct Body<'g> {
     pub nodes: &'g [NodeDef],
-    positions: FxHashMap<&'g str, usize>,
+    pub(super) positions: Positions,
 }
 
 impl<'g> Body<'g> {
     pub fn new(nodes: &'g [NodeDef]) -> Result<Self> {
         let mut positions = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
         for (position, node) in nodes.iter().enumerate() {
-            ensure!(positions.insert(node.name.as_str(), position).is_none(), "two nodes are named '{}'", node.name);
+            let is_new = positions.insert(node.name.as_str().into(), position).is_none();
+            ensure!(is_new, "two nodes are named '{}'", node.name);
         }
-        Ok(Self { nodes, positions })
+        Ok(Self { nodes, positions: Rc::new(positions) })
     }
 
     pub fn position(&self, name: &str) -> Result<usize> {

@@ -19,7 +19,6 @@ use itertools::{Itertools, izip};
 use node::Slot;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 use tfuse_format::op_signature;
 use tfuse_format::proto::{NodeDef, OpDef};
 use tfuse_ir::{Builder, Failure, Op, Origin, Type, Value};
@@ -44,7 +43,8 @@ pub struct Importer<'g> {
     graph: Option<&'g Graph>,
     phase: Phase,
     producer_version: i32,
-    bodies: RefCell<FxHashMap<String, Rc<Body<'g>>>>,
+    /// The node positions of each function that has been called.
+    bodies: RefCell<FxHashMap<String, body::Positions>>,
     nodes_lowered: Cell<usize>,
 }
 
@@ -78,8 +78,9 @@ impl<'g> Importer<'g> {
     fn call(&self, name: &str, bindings: &Bindings, arguments: &[Value]) -> Result<Vec<Value>> {
         let Some(function) = self.graph()?.function(name) else { bail!("the graph has no function '{name}'") };
         let known = self.bodies.borrow().get(name).cloned();
-        let body = known.map_or_else(|| Body::new(&function.node_def).map(Rc::new), Ok)?;
-        self.bodies.borrow_mut().insert(name.to_owned(), Rc::clone(&body));
+        let nodes = &function.node_def;
+        let body = known.map_or_else(|| Body::new(nodes), |positions| Ok(Body { nodes, positions }))?;
+        self.bodies.borrow_mut().insert(name.to_owned(), body.positions.clone());
         Walk::new(self, &body, bindings).function(function, arguments)
     }
 

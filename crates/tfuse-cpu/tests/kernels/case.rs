@@ -1,0 +1,165 @@
+//! Building a random function, and running it both ways.
+
+use fastrand::Rng;
+use std::cell::RefCell;
+use std::ops::Range;
+use tfuse_codegen::Isa;
+use tfuse_cpu::{Compiled, CpuPolicy};
+use tfuse_eval::testing::{assert_close, random_inputs, random_tensor};
+use tfuse_ir::{Builder, Function, Node, Type, Unary, Value};
+use tfuse_runtime::{Executable, Host};
+use tfuse_tensor::{Budget, DType, Dim, Result, Tensor, TensorView};
+
+pub struct Case {
+    builder: Builder,
+    rng: RefCell<Rng>,
+    /// Each symbol's value in the first run.
+    symbols: RefCell<Vec<i64>>,
+}
+
+impl std::ops::Deref for Case {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl Case {
+    pub fn int(&self, range: Range<usize>) -> usize {
+        self.rng.borrow_mut().usize(range)
+    }
+
+    pub fn one_in(&self, count: usize) -> bool {
+        self.int(0..count) == 0
+    }
+
+    pub fn pick<T: Clone>(&self, items: &[T]) -> T {
+        items[self.int(0..items.len())].clone()
+    }
+
+    pub fn float_dtype(&self) -> DType {
+        if self.one_in(4) { DType::F64 } else { DType::F32 }
+    }
+
+    pub fn order(&self, rank: usize) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..rank).collect();
+        self.rng.borrow_mut().shuffle(&mut order);
+        order
+    }
+
+    /// A size in the range, sometimes behind a symbol. Symbols must all be made before anything else makes one.
+    pub fn some_dim(&self, range: Range<usize>) -> Dim {
+        let size = self.int(range);
+        if !self.one_in(3) {
+            return size.into();
+        }
+        self.symbols.borrow_mut().push(size as i64);
+        self.fresh_dim()
+    }
+
+    pub fn input(&self, dtype: DType, shape: &[Dim]) -> Value {
+        self.param(Type::new(dtype, shape))
+    }
+
+    /// An input, a transposed input, or a constant where the shape allows.
+    pub fn operand(&self, dtype: DType, shape: &[Dim]) -> Result<Value> {
+        if let Some(sizes) = Type::new(dtype, shape).static_shape().filter(|_| self.one_in(2)) {
+            return self.literal(random_tensor(&mut self.rng.borrow_mut(), dtype, &sizes));
+        }
+        let order = if self.one_in(4) { self.order(shape.len()) } else { (0..shape.len()).collect() };
+        let mut stored = shape.to_vec();
+        order.iter().zip(shape).for_each(|(&axis, dim)| stored[axis] = dim.clone());
+        self.transpose(self.input(dtype, &stored), order)
+    }
+
+    /// An operand that broadcasts to a value's shape.
+    pub fn beside(&self, x: Value) -> Result<Value> {
+        let shape = self.shape(x)?;
+        let axes = &shape[self.int(0..shape.len() + 1)..];
+        self.operand(
+            self.dtype(x),
+            &axes.iter().map(|dim| if self.one_in(3) { Dim::ONE } else { dim.clone() }).collect::<Vec<_>>(),
+        )
+    }
+
+    /// A few elementwise ops on floats, as follow a layer.
+    pub fn epilogue(&self, mut x: Value) -> Result<Value> {
+        for _ in 0..self.int(0..4) {
+            x = match self.int(0..5) {
+                0 => self.add(x, self.beside(x)?),
+                1 => self.mul(self.beside(x)?, x),
+                2 => self.max(x, 0.0),
+                3 => self.mul(x, self.unary(Unary::Sigmoid, x)?),
+                _ => self.select(self.less(x, 0.0)?, self.mul(x, 0.1)?, x),
+            }?;
+        }
+        Ok(x)
+    }
+}
+
+struct Evaluator(Vec<Node>);
+
+impl Host for Evaluator {
+    fn call(&self, op: usize, inputs: Vec<Tensor>, symbols: &mut [i64], budget: &Budget) -> Result<Vec<Tensor>> {
+        tfuse_eval::run_node(&self.0[op], inputs, symbols, budget)
+    }
+}
+
+pub fn compile(function: &Function) -> (Function, Compiled) {
+    let isa = Isa::host();
+    let optimized = tfuse_opt::optimize(function.clone(), isa.map(|_| &CpuPolicy as _)).unwrap();
+    let compiled = tfuse_cpu::plan(&optimized, isa).unwrap();
+    (optimized, compiled)
+}
+
+/// Checks functions from `count` seeds, each at several sizes, on one thread and on two.
+pub fn check(count: u64, build: impl Fn(&Case) -> Result<Vec<Value>>) {
+    let count = std::env::var("TFUSE_TEST_SEEDS").map_or(count, |seeds| seeds.parse().unwrap());
+    let mut launches = 0;
+    for seed in 0..count {
+        let case = Case {
+            builder: Builder::new(tfuse_eval::fold),
+            rng: Rng::with_seed(seed).into(),
+            symbols: RefCell::default(),
+        };
+        let results = build(&case).unwrap();
+        let Case { builder, rng, symbols } = case;
+        let (function, mut rng, symbols) = (builder.finish(results), rng.into_inner(), symbols.into_inner());
+        let (optimized, Compiled { plan, host_nodes }) = compile(&function);
+        launches += plan.segments.iter().map(|segment| segment.launches.len()).sum::<usize>();
+        let (executable, host) = (Executable::new(plan).unwrap(), Evaluator(host_nodes));
+        for round in 0..if symbols.is_empty() { 1 } else { 3 } {
+            let resized = |&size: &i64| if round == 0 { size } else { rng.i64(0..=size + 1) };
+            let sizes: Vec<i64> = symbols.iter().map(resized).collect();
+            let inputs = random_inputs(&mut rng, &function, &sizes);
+            let _context = OnPanic(format!("seed {seed}, sizes {sizes:?}:\n{optimized:#}"));
+            compare(&function, &executable, &host, inputs);
+        }
+    }
+    assert!(launches as u64 >= count / 2 || Isa::host().is_none(), "only {launches} kernels were launched");
+}
+
+fn compare(function: &Function, executable: &Executable, host: &Evaluator, inputs: Vec<Tensor>) {
+    let budget = Budget::with_memory(1 << 30);
+    let views: Vec<_> = inputs.iter().cloned().map(TensorView::Owned).collect();
+    let got = executable.run(&views, host, 1, &budget);
+    let Ok(expected) = tfuse_eval::run_function(function, inputs, &budget) else {
+        return assert!(got.is_err(), "the evaluator fails, but the kernels do not");
+    };
+    let got = got.unwrap();
+    got.iter()
+        .zip(&expected)
+        .for_each(|(got, want)| assert_close(got, want, if want.dtype() == DType::F64 { 1e-11 } else { 1e-4 }));
+    assert_eq!(executable.run(&views, host, 2, &budget).unwrap(), got, "threads changed the bits");
+}
+
+struct OnPanic(String);
+
+impl Drop for OnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.0);
+        }
+    }
+}

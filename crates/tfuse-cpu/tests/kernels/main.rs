@@ -1,0 +1,7 @@
+//! Generated code against the evaluator, on seeded random functions.
+
+mod case;
+mod fusion;
+mod maps;
+mod products;
+mod windows;

@@ -1,0 +1,29 @@
+use crate::case::check;
+use itertools::Itertools;
+use tfuse_tensor::Dim;
+
+#[test]
+fn matrix_products_of_any_size_and_layout() {
+    check(300, |case| {
+        let dtype = case.float_dtype();
+        let batch = (0..case.pick(&[0, 0, 1, 2])).map(|_| case.some_dim(1..4)).collect_vec();
+        let [rows, depth, columns] = [20, 20, 60].map(|limit| case.some_dim(1..limit));
+        let left = case.input(dtype, &[&batch[..], &[rows.clone(), depth.clone()]].concat());
+        let left = if case.one_in(3) { case.add(left, case.beside(left)?)? } else { left };
+        let right_batch = batch.iter().map(|dim| if case.one_in(2) { Dim::ONE } else { dim.clone() }).collect_vec();
+        let right = case.operand(dtype, &[&right_batch[case.int(0..batch.len() + 1)..], &[depth, columns]].concat())?;
+        let product = case.matmul(left, right)?;
+        let swapped = case.matmul(case.move_axis(product, batch.len(), batch.len() + 1)?, left)?;
+        Ok(vec![case.epilogue(product)?, case.pick(&[product, swapped])])
+    });
+}
+
+#[test]
+fn products_of_several_blocks() {
+    check(6, |case| {
+        let dtype = case.float_dtype();
+        let [rows, depth, columns] = [1..15, 600..900, 90..140].map(|range| case.some_dim(range));
+        let left = case.input(dtype, &[rows, depth.clone()]);
+        Ok(vec![case.epilogue(case.matmul(left, case.operand(dtype, &[depth, columns])?)?)?])
+    });
+}

@@ -1,0 +1,49 @@
+use crate::case::{Case, check};
+use itertools::{Itertools, chain};
+use tfuse_ir::{Conv, Op, Pooling, Value, Window};
+use tfuse_tensor::{DType, Dim, Result};
+
+/// An image, and windows that have any padding, or cut it.
+fn image(case: &Case, dtype: DType, channels: Dim, most_axes: usize) -> Result<(Value, Vec<Window>)> {
+    let count = case.int(1..most_axes + 1);
+    let sizes = (0..count).map(|axis| case.some_dim(1..if axis + 1 == count { 30 } else { 6 })).collect_vec();
+    let window = |size: &Dim| {
+        let taps = case.pick(&[1, 2, 3, 3, 3, 5, 9][..if count > 2 { 3 } else { 7 }]);
+        let (stride, dilation) = (case.pick(&[1, 1, 2, 3]), case.pick(&[1, 1, 1, 2]));
+        let window = Window { size: taps, stride, dilation, before: Dim::ZERO, output: size.ceil_div(stride) };
+        let before = match case.int(0..4) {
+            0 => Dim::from(case.int(0..4)) - 1,
+            _ => (window.reach() - size).at_least(0).floor_div(2),
+        };
+        Window { before, ..window }
+    };
+    let windows = sizes.iter().map(window).collect();
+    let shape = chain!([case.some_dim(1..3)], sizes, [channels]).collect_vec();
+    Ok((case.add(case.input(dtype, &shape), case.operand(dtype, &shape)?)?, windows))
+}
+
+fn convolution(case: &Case, [groups, inputs, outputs]: [usize; 3], most_axes: usize) -> Result<Vec<Value>> {
+    let dtype = case.float_dtype();
+    let (x, windows) = image(case, dtype, (groups * inputs).into(), most_axes)?;
+    let filter = chain!(windows.iter().map(|window| window.size), [inputs, groups * outputs]).map(Dim::from);
+    let filter = case.operand(dtype, &filter.collect_vec())?;
+    Ok(vec![case.epilogue(case.op(Op::Conv(Conv { windows, groups }), &[x, filter])?)?])
+}
+
+#[test]
+fn convolutions() {
+    check(150, |case| convolution(case, [case.pick(&[1, 1, 2, 3]), case.int(1..6), case.int(1..27)], 3));
+}
+
+#[test]
+fn depthwise_convolutions() {
+    check(150, |case| convolution(case, [case.int(2..40), 1, 1], 2));
+}
+
+#[test]
+fn pooling() {
+    check(150, |case| {
+        let (x, windows) = image(case, DType::F32, case.some_dim(1..40), 2)?;
+        Ok(vec![case.epilogue(case.op(Op::Pool(case.pick(&[Pooling::Max, Pooling::Average]), windows), &[x])?)?])
+    });
+}
