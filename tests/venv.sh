@@ -1,0 +1,7 @@
+# Makes .venv, installs the pinned tools in it and activates it. Source it from the repository's root.
+
+if [ ! -x .venv/bin/pip ]; then
+    "${PYTHON:-python3}" -m venv .venv
+fi
+export VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
+python -m pip install --quiet --requirement tests/requirements.txt
