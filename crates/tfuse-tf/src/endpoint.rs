@@ -1,6 +1,12 @@
 //! The tensors that a call feeds and fetches.
 
-use tfuse_tensor::DType;
+mod signatures;
+mod tensors;
+
+use crate::Graph;
+use crate::import::{Phase, TensorName};
+use itertools::izip;
+use tfuse_tensor::{DType, Dim, Result, Tensor};
 
 /// A tensor of the graph, under the name that callers know it by.
 #[derive(Clone, Debug)]
@@ -10,10 +16,21 @@ pub struct Port {
     pub tensor: String,
     pub dtype: DType,
     pub shape: Option<Vec<Option<usize>>>,
+    /// For an input that a call may leave out.
+    pub fallback: Option<Fallback>,
+}
+
+/// What takes the place of an input that a call leaves out.
+#[derive(Clone, Debug)]
+pub enum Fallback {
+    /// The graph computes the tensor, or another input feeds it.
+    Unfed,
+    Value(Tensor),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Endpoint {
+    /// Sorted by name.
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     /// Nodes that run for their effects.
@@ -23,16 +40,36 @@ pub struct Endpoint {
 impl Port {
     /// A port that goes by its tensor's name.
     pub(crate) fn new(tensor: &str, dtype: DType, shape: Option<Vec<Option<usize>>>) -> Self {
-        Self { name: tensor.to_owned(), tensor: tensor.to_owned(), dtype, shape }
+        Self { name: tensor.to_owned(), tensor: tensor.to_owned(), dtype, shape, fallback: None }
+    }
+
+    /// The tensor's node and output, which are the same however its name is spelled.
+    pub fn source(&self) -> (&str, usize) {
+        source(&self.tensor)
+    }
+
+    /// Whether this is the named tensor of the graph, as `x` or as `x:0`.
+    pub fn is_tensor(&self, tensor: &str) -> bool {
+        self.source() == source(tensor)
     }
 }
 
-impl crate::Graph {
-    pub fn signature_keys(&self) -> Vec<&str> {
-        Vec::new()
-    }
+fn source(tensor: &str) -> (&str, usize) {
+    let name = TensorName::parse(tensor);
+    (name.node, name.index)
+}
 
-    pub fn signature(&self, _key: Option<&str>) -> tfuse_tensor::Result<Endpoint> {
-        Ok(Endpoint::default())
+impl Graph {
+    /// An endpoint's outputs, with the inferred shape for each that declares none.
+    pub fn inferred_outputs(&self, endpoint: &Endpoint) -> Result<Vec<Port>> {
+        let mut outputs = endpoint.outputs.clone();
+        if outputs.iter().any(|port| port.shape.is_none()) {
+            let function = self.lower_as_declared(endpoint, Phase::Serving)?;
+            for (port, &result) in izip!(&mut outputs, &function.body.results) {
+                let inferred = || Some(function.ty(result).shape.as_ref()?.iter().map(Dim::as_size).collect());
+                port.shape = port.shape.take().or_else(inferred);
+            }
+        }
+        Ok(outputs)
     }
 }

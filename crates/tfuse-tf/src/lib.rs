@@ -6,5 +6,5 @@ mod import;
 mod ops;
 mod registry;
 
-pub use endpoint::{Endpoint, Port};
+pub use endpoint::{Endpoint, Fallback, Port};
 pub use graph::{Extent, Graph, Refusal};

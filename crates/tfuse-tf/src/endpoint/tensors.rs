@@ -1,0 +1,160 @@
+//! Endpoints that are given by the names of the graph's tensors.
+
+use super::{Endpoint, Fallback, Port, source};
+use crate::Graph;
+use crate::import::{Body, DeclaredShape, NO_BINDINGS, TensorName, TypedNode};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use tfuse_format::op_signature;
+use tfuse_format::proto::NodeDef;
+use tfuse_tensor::{DType, Error, Result, bail, ensure};
+
+/// Before this version of the graph format, a placeholder of unknown shape was written as a scalar.
+const FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS: i32 = 22;
+
+/// Ops that are left without a consumer in graphs of which they are no output.
+const LEFTOVERS: &[&str] = &["Const", "Switch", "Exit", "VarIsInitializedOp", "ReadVariableOp", "RestoreV2"];
+
+impl Graph {
+    /// The endpoint that a user's choices stand for.
+    ///
+    /// With no `fetch`, the outputs are the signature's, or a GraphDef's likely ones.
+    /// With no `feed`, the inputs are the placeholders that the outputs reach, or those of a signature if one is named.
+    pub fn endpoint(&self, key: Option<&str>, feed: Option<&[String]>, fetch: Option<&[String]>) -> Result<Endpoint> {
+        let is_saved_model = self.file().folder.is_some();
+        let declared = (key.is_some() || is_saved_model && fetch.is_none()).then(|| self.signature(key)).transpose()?;
+        let tensors = Tensors::of(self)?;
+        let outputs = match (fetch, &declared) {
+            (Some(names), _) => names.iter().unique().map(|name| tensors.fetched(name)).try_collect()?,
+            (None, Some(signature)) => signature.outputs.clone(),
+            (None, None) => tensors.likely_outputs()?,
+        };
+        let mut endpoint = Endpoint { outputs, ..Endpoint::default() };
+        endpoint.inputs = match (feed, declared) {
+            (Some(names), _) => names.iter().map(|name| tensors.fed(name)).try_collect()?,
+            (None, Some(signature)) => signature.inputs,
+            (None, None) => tensors.placeholders_behind(&endpoint)?,
+        };
+        if let Some(twice) = feed.into_iter().flatten().duplicates_by(|name| source(name)).next() {
+            bail!("the tensor '{twice}' is fed twice");
+        }
+        endpoint.inputs.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(endpoint)
+    }
+
+    /// The inputs and outputs that the graph seems to have, whatever its signatures say.
+    pub fn likely_endpoint(&self) -> Result<Endpoint> {
+        let outputs = Tensors::of(self)?.likely_outputs()?;
+        self.endpoint(None, None, Some(&outputs.into_iter().map(|port| port.tensor).collect_vec()))
+    }
+}
+
+/// What the graph's nodes say of their outputs.
+pub struct Tensors<'g> {
+    graph: &'g Graph,
+    body: Body<'g>,
+}
+
+impl<'g> Tensors<'g> {
+    pub fn of(graph: &'g Graph) -> Result<Self> {
+        Ok(Self { graph, body: Body::new(graph.nodes())? })
+    }
+
+    fn node(&self, tensor: &str) -> Result<&'g NodeDef> {
+        let name = TensorName::parse(tensor);
+        ensure!(!name.is_control && name.argument.is_none(), "a tensor's name has the form 'node' or 'node:0'");
+        Ok(&self.body.nodes[self.body.position(name.node)?])
+    }
+
+    /// `None` for a custom op.
+    fn typed(&self, node: &'g NodeDef) -> Option<TypedNode<'g>> {
+        let signature = op_signature(&node.op).or_else(|| self.graph.function(&node.op)?.signature.as_ref())?;
+        Some(TypedNode::new(node, signature, &NO_BINDINGS))
+    }
+
+    pub fn has_default(&self, tensor: &str) -> bool {
+        self.node(tensor).is_ok_and(|node| node.op == "PlaceholderWithDefault")
+    }
+
+    pub fn dtype(&self, tensor: &str) -> Result<DType> {
+        let Some(node) = self.typed(self.node(tensor)?) else {
+            // An import that reaches the custom op refuses it by name, whatever its dtype.
+            return Ok(self.dtype_as_consumed(tensor).unwrap_or(DType::Variant));
+        };
+        let (slots, (_, index)) = (node.slots(&node.signature.output_arg)?, source(tensor));
+        match slots.get(index) {
+            Some(slot) => Ok(slot.dtype),
+            None => bail!(
+                "node '{}' ({}) has {} outputs, so none numbered {index}",
+                node.def.name,
+                node.def.op,
+                slots.len()
+            ),
+        }
+    }
+
+    fn dtype_as_consumed(&self, tensor: &str) -> Option<DType> {
+        self.body.nodes.iter().find_map(|consumer| {
+            let position = consumer.input.iter().position(|input| source(input) == source(tensor))?;
+            let consumer = self.typed(consumer)?;
+            Some(consumer.slots(&consumer.signature.input_arg).ok()?.get(position)?.dtype)
+        })
+    }
+
+    fn declared_shape(&self, tensor: &str) -> Result<DeclaredShape> {
+        let Some(node) = self.typed(self.node(tensor)?).filter(|node| is_placeholder(node.def)) else {
+            return Ok(None);
+        };
+        let is_old =
+            node.def.op == "Placeholder" && self.graph.producer_version() < FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
+        Ok(node.attr::<DeclaredShape>("shape")?.filter(|shape| !(is_old && shape.is_empty())))
+    }
+
+    fn fetched(&self, tensor: &str) -> Result<Port> {
+        let dtype = self.dtype(tensor).map_err(|error| error.at(format_args!("fetching '{tensor}'")))?;
+        Ok(Port::new(tensor, dtype, None))
+    }
+
+    fn fed(&self, tensor: &str) -> Result<Port> {
+        let port = || Ok(Port::new(tensor, self.dtype(tensor)?, self.declared_shape(tensor)?));
+        let port = port().map_err(|error: Error| error.at(format_args!("feeding '{tensor}'")))?;
+        Ok(Port { fallback: self.has_default(tensor).then_some(Fallback::Unfed), ..port })
+    }
+
+    fn placeholders_behind(&self, endpoint: &Endpoint) -> Result<Vec<Port>> {
+        let is_top_level = |node: &NodeDef| self.node(&node.name).is_ok_and(|named| std::ptr::eq(named, node));
+        let reached = self.graph.reachable_nodes(endpoint)?.into_iter();
+        let placeholders = reached.filter(|node| is_placeholder(node) && is_top_level(node));
+        placeholders.map(|node| self.fed(&format!("{}:0", node.name))).collect()
+    }
+
+    /// The results of the nodes that nothing uses, other than those that set up, save or train the model.
+    fn likely_outputs(&self) -> Result<Vec<Port>> {
+        let nodes = self.body.nodes;
+        let used: FxHashSet<&str> = nodes.iter().flat_map(|node| &node.input).map(|input| source(input).0).collect();
+        let mut ports = Vec::new();
+        for node in nodes.iter().filter(|node| !used.contains(node.name.as_str()) && !self.is_leftover(node)) {
+            let slots = self.typed(node).and_then(|node| node.slots(&node.signature.output_arg).ok());
+            let is_value = |index: &usize| {
+                slots.as_ref().is_none_or(|slots| {
+                    !slots[*index].is_ref && !matches!(slots[*index].dtype, DType::Resource | DType::Variant)
+                })
+            };
+            for index in (0..slots.as_ref().map_or(1, Vec::len)).filter(is_value) {
+                ports.push(self.fetched(&format!("{}:{index}", node.name))?);
+            }
+        }
+        ensure!(!ports.is_empty(), "no node of the graph looks like an output, so name the tensors to fetch");
+        Ok(ports)
+    }
+
+    fn is_leftover(&self, node: &NodeDef) -> bool {
+        let is_pivot = node.name.ends_with("/switch_t") || node.name.ends_with("/switch_f");
+        let is_saver = node.name.starts_with("save/") || node.name.ends_with("/control_dependency");
+        is_placeholder(node) || LEFTOVERS.contains(&node.op.as_str()) || is_pivot || is_saver
+    }
+}
+
+fn is_placeholder(node: &NodeDef) -> bool {
+    matches!(node.op.as_str(), "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault")
+}

@@ -1,0 +1,169 @@
+//! The programs of one endpoint.
+//!
+//! The more a program may assume of its inputs' shapes, the better its code. So the first assumes much, and a call
+//! that it cannot take compiles a more general one. The first that accepts a call always serves it, so that the same
+//! input gives the same bits, whatever other calls came between.
+
+use super::cache::Cache;
+use super::pattern::Pattern;
+use super::{Compiler, Program};
+use itertools::izip;
+use smallvec::SmallVec;
+use std::sync::{Arc, OnceLock};
+use tfuse_ir::{Function, Op};
+use tfuse_tensor::{ErrorKind, Result, TensorView};
+use tfuse_tf::{Endpoint, Fallback, Graph, Port};
+
+/// The variants of a chain that may take dimensions to be equal.
+const SHARING_VARIANTS: usize = 4;
+/// The variants of a chain that may fix sizes. The one after them accepts every call.
+const FIXING_VARIANTS: usize = 6;
+/// The chains that an endpoint keeps beside the one for its declared ranks.
+const OTHER_CHAINS: usize = 32;
+
+/// The rank of each input, or `None` for one that is left to the graph.
+type Ranks = Vec<Option<usize>>;
+
+pub struct Variants {
+    pub graph: Arc<Graph>,
+    pub endpoint: Arc<Endpoint>,
+    pub compiler: Compiler,
+    declared: Option<Chain>,
+    others: Cache<Chain, OTHER_CHAINS>,
+}
+
+/// Ever more general variants, for one set of ranks.
+struct Chain {
+    ranks: Ranks,
+    narrower: [OnceLock<Variant>; FIXING_VARIANTS],
+    open: OnceLock<Variant>,
+}
+
+struct Variant {
+    pattern: Pattern,
+    /// A failure is kept too, so that repeating a bad call compiles nothing.
+    program: Result<Program>,
+}
+
+impl Chain {
+    fn new(ranks: Ranks) -> Self {
+        Self { ranks, narrower: Default::default(), open: OnceLock::new() }
+    }
+}
+
+impl Variants {
+    /// Compiles for the declared shapes, or where a rank is open, only checks that all the ops are supported.
+    pub fn new(graph: Arc<Graph>, compiler: Compiler, endpoint: Endpoint) -> Result<Self> {
+        let mut variants =
+            Self { graph, endpoint: Arc::new(endpoint), compiler, declared: None, others: Cache::default() };
+        let is_required = |port: &Port| !matches!(port.fallback, Some(Fallback::Unfed));
+        variants.declared = match variants.prepare(|_| true) {
+            // An optional input, such as a learning phase, may be all that leads to the ops for training.
+            Err(error)
+                if error.kind() == ErrorKind::Unsupported && !variants.endpoint.inputs.iter().all(is_required) =>
+            {
+                variants.prepare(is_required)
+            }
+            prepared => prepared,
+        }?;
+        Ok(variants)
+    }
+
+    fn prepare(&self, is_fed: impl Fn(&Port) -> bool) -> Result<Option<Chain>> {
+        let rank =
+            |port: &Port| if is_fed(port) { port.shape.as_ref().map(|shape| Some(shape.len())) } else { Some(None) };
+        let Some(ranks) = self.endpoint.inputs.iter().map(rank).collect() else {
+            return self.import_unranked(&self.feeding(self.endpoint.inputs.iter().map(is_fed))).map(|_| None);
+        };
+        let chain = Chain::new(ranks);
+        let first = chain.narrower[0].get_or_init(|| self.compile(&chain.ranks, self.declared_pattern(&chain.ranks)));
+        first.program.as_ref().map_err(Clone::clone)?;
+        Ok(Some(chain))
+    }
+
+    /// Gives `run` the program for a call, which takes the inputs that are there.
+    pub fn with_program<T>(&self, inputs: &[Option<TensorView>], run: impl FnOnce(&Program) -> Result<T>) -> Result<T> {
+        let ranks = || inputs.iter().map(|input| Some(input.as_ref()?.shape().len()));
+        let fits = |chain: &Chain| ranks().eq(chain.ranks.iter().copied());
+        let other;
+        let chain = match &self.declared {
+            Some(chain) if fits(chain) => chain,
+            _ => {
+                other = self.others.get_or_insert(fits, || Ok(Chain::new(ranks().collect())))?;
+                &other
+            }
+        };
+        let sizes: SmallVec<[usize; 32]> = inputs.iter().flatten().flat_map(TensorView::shape).copied().collect();
+        run(self.accepting(chain, &sizes).program.as_ref().map_err(Clone::clone)?)
+    }
+
+    fn accepting<'c>(&self, chain: &'c Chain, sizes: &[usize]) -> &'c Variant {
+        let mut previous: Option<&Variant> = None;
+        for (position, slot) in chain.narrower.iter().enumerate() {
+            let variant = slot.get_or_init(|| {
+                let base =
+                    previous.map_or_else(|| self.declared_pattern(&chain.ranks), |variant| variant.pattern.clone());
+                let pattern = base.widened(sizes);
+                self.compile(&chain.ranks, if position < SHARING_VARIANTS { pattern } else { pattern.independent() })
+            });
+            if variant.pattern.accepts(sizes) {
+                return variant;
+            }
+            previous = Some(variant);
+        }
+        chain.open.get_or_init(|| self.compile(&chain.ranks, self.declared_pattern(&chain.ranks).open()))
+    }
+
+    fn declared_pattern(&self, ranks: &Ranks) -> Pattern {
+        Pattern::declared(izip!(&self.endpoint.inputs, ranks).filter_map(|(port, &rank)| {
+            let rank = rank?;
+            Some(port.shape.clone().filter(|shape| shape.len() == rank).unwrap_or_else(|| vec![None; rank]))
+        }))
+    }
+
+    fn compile(&self, ranks: &Ranks, pattern: Pattern) -> Variant {
+        let (pattern, function) = self.import(ranks, pattern);
+        Variant { pattern, program: function.and_then(|function| self.compiler.compile(function)) }
+    }
+
+    /// Drops the pattern's equalities if they make the graph fail, as they do for `n` rows and `n + 1` row splits.
+    fn import(&self, ranks: &Ranks, pattern: Pattern) -> (Pattern, Result<Function>) {
+        let endpoint = self.feeding(ranks.iter().map(Option::is_some));
+        let import = |pattern: &Pattern| {
+            self.graph.import(&endpoint, &pattern.shapes(ranks.iter().copied().filter(Option::is_some)))
+        };
+        let (function, independent) = (import(&pattern), pattern.independent());
+        if !may_succeed(&function) && independent != pattern {
+            let general = import(&independent);
+            if may_succeed(&general) {
+                return (independent, general);
+            }
+        }
+        (pattern, function)
+    }
+
+    /// The function that the first program is made from. An open rank stays open.
+    pub fn import_as_declared(&self) -> Result<Function> {
+        match &self.declared {
+            Some(Chain { ranks, .. }) => self.import(ranks, self.declared_pattern(ranks)).1,
+            None => self.import_unranked(&self.endpoint),
+        }
+    }
+
+    fn import_unranked(&self, endpoint: &Endpoint) -> Result<Function> {
+        let shapes = || endpoint.inputs.iter().map(|port| port.shape.clone());
+        let pattern = Pattern::declared(shapes().flatten()).independent();
+        self.graph.import(endpoint, &pattern.shapes(shapes().map(|shape| Some(shape?.len()))))
+    }
+
+    fn feeding(&self, is_fed: impl Iterator<Item = bool>) -> Endpoint {
+        let inputs = izip!(&self.endpoint.inputs, is_fed).filter(|(_, is_fed)| *is_fed).map(|(port, _)| port.clone());
+        Endpoint { inputs: inputs.collect(), ..Endpoint::clone(&self.endpoint) }
+    }
+}
+
+fn may_succeed(function: &Result<Function>) -> bool {
+    function
+        .as_ref()
+        .is_ok_and(|function| !function.body.nodes.iter().any(|&id| matches!(function[id].op, Op::Fail(_))))
+}

@@ -1,0 +1,45 @@
+//! For tfuse's own command line, Python package and server. It may change in any release.
+
+use crate::compile::Program;
+use crate::error::guarded;
+use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
+
+pub use tfuse_runtime::Timing;
+
+/// How many programs the model has compiled so far.
+pub fn compilations(model: &Model) -> usize {
+    model.compiler.compilations()
+}
+
+/// A signature's IR as text, as imported or after the passes.
+pub fn ir_text(signature: &Signature, optimized: bool) -> Result<String> {
+    guarded(|| {
+        let function = signature.variants.import_as_declared().map_err(Error::in_model)?;
+        let function = if optimized { signature.variants.compiler.optimize(function) } else { Ok(function) };
+        Ok(function.map_err(Error::in_model)?.to_string())
+    })
+}
+
+/// Makes one call, and times each of its kernel launches and host steps.
+pub fn profile<'a>(
+    signature: &Signature,
+    inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
+) -> Result<Vec<Timing>> {
+    signature.call(&signature.arguments(inputs)?, RunOptions::new(), &Program::profile)
+}
+
+/// Gives a tensor an input's dtype, if that loses nothing but a float's last digits.
+pub fn convert(tensor: Tensor, input: &TensorInfo) -> Result<Tensor> {
+    let converted = crate::convert::convert(tensor.0, input.dtype());
+    converted.map(Tensor).map_err(|error| Error::in_input(error.at(format_args!("input '{}'", input.name()))))
+}
+
+/// The public form of a tensor.
+pub fn wrap(tensor: tfuse_tensor::Tensor) -> Tensor {
+    Tensor(tensor)
+}
+
+/// The internal form of a tensor.
+pub fn unwrap(tensor: Tensor) -> tfuse_tensor::Tensor {
+    tensor.0
+}
