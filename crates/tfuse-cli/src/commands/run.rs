@@ -1,0 +1,42 @@
+//! `tfuse run`.
+
+use crate::inputs::InputOptions;
+use crate::model::ModelOptions;
+use crate::tensors::{OutputFile, json};
+use crate::terminal;
+use anyhow::Result;
+use std::path::PathBuf;
+
+/// Run a model once, and print or save its outputs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tfuse run examples/digits/model --input examples/digits/seven.json
+  tfuse run frozen.pb --fetch logits:0 --input x=batch.npy --input keep_prob=1.0 --output logits.npz")]
+pub struct Run {
+    #[command(flatten)]
+    model: ModelOptions,
+
+    #[command(flatten)]
+    inputs: InputOptions,
+
+    /// Write the outputs to an .npz or .json file, rather than print them as JSON
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn run(self) -> Result<()> {
+        let file = self.output.as_deref().map(OutputFile::new).transpose()?;
+        let inputs = self.inputs.open()?;
+        let model = self.model.load(&inputs.names())?;
+        let outputs = model.run(inputs.read(&model)?)?;
+        let outputs: Vec<_> = outputs.iter().collect();
+        match file {
+            Some(file) => file.write(&outputs),
+            None => {
+                let document = json::Document::new(&outputs)?;
+                terminal::print(|out| document.write(out))
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! `tfuse show`.
+
+use crate::model::note_version;
+use crate::terminal::{self, escaped};
+use anyhow::Result;
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use tfuse::{Error, FileInfo, GraphInfo, SignatureInfo, TensorInfo, Unsupported};
+
+/// Describe a model: its tags, signatures, inputs, outputs and unsupported ops
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tfuse show examples/digits/model")]
+pub struct Show {
+    /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
+    model: PathBuf,
+
+    /// Print JSON, for programs
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn run(self) -> Result<()> {
+        let file = tfuse::inspect(&self.model)?;
+        note_version(&self.model, file.version);
+        if self.json {
+            return terminal::print_json(&file_json(&file));
+        }
+        terminal::print(|out| file_lines(&file).iter().try_for_each(|line| writeln!(out, "{}", escaped(line))))
+    }
+}
+
+fn format_name(file: &FileInfo) -> &'static str {
+    if file.is_saved_model { "SavedModel" } else { "GraphDef" }
+}
+
+fn file_lines(file: &FileInfo) -> Vec<String> {
+    let mut lines = vec![format!("{} {}", format_name(file), file.path.display())];
+    for graph in &file.graphs {
+        if file.is_saved_model {
+            let tags = if graph.tags.is_empty() { "(none)".to_owned() } else { graph.tags.join(",") };
+            lines.extend([String::new(), format!("tags: {tags}")]);
+        }
+        lines.extend(section("cannot be loaded", error_lines(graph.error.as_ref())));
+        for signature in &graph.signatures {
+            lines.push(String::new());
+            lines.extend(signature_lines(signature));
+        }
+    }
+    lines
+}
+
+fn signature_lines(signature: &SignatureInfo) -> Vec<String> {
+    let likely = if signature.key.is_some() { "" } else { "likely " };
+    let unsupported = |Unsupported { op, node, reason, .. }: &Unsupported| format!("{op}, at node '{node}': {reason}");
+    let parts = [
+        section(&format!("{likely}inputs"), signature.inputs.iter().map(tensor_line).collect()),
+        section(&format!("{likely}outputs"), signature.outputs.iter().map(tensor_line).collect()),
+        section("unsupported ops", signature.unsupported.iter().map(unsupported).collect()),
+        section("cannot be run", error_lines(signature.error.as_ref())),
+    ]
+    .concat();
+    match &signature.key {
+        Some(key) => [vec![format!("signature {key}:")], indented(parts)].concat(),
+        None if parts.is_empty() => vec!["no likely inputs or outputs".to_owned()],
+        None => parts,
+    }
+}
+
+fn tensor_line(tensor: &TensorInfo) -> String {
+    let optional = if tensor.is_optional() { ", optional" } else { "" };
+    if tensor.name() == tensor.tensor_name() {
+        format!("{tensor}{optional}")
+    } else {
+        format!("{tensor}{optional}  (tensor {})", tensor.tensor_name())
+    }
+}
+
+fn error_lines(error: Option<&Error>) -> Vec<String> {
+    error.map(Error::to_string).unwrap_or_default().lines().map(str::to_owned).collect()
+}
+
+/// Lines under a heading, or nothing if there are none.
+fn section(heading: &str, lines: Vec<String>) -> Vec<String> {
+    if lines.is_empty() { lines } else { [vec![format!("{heading}:")], indented(lines)].concat() }
+}
+
+fn indented(lines: Vec<String>) -> Vec<String> {
+    lines.into_iter().map(|line| format!("  {line}")).collect()
+}
+
+fn file_json(file: &FileInfo) -> Value {
+    json!({
+        "path": file.path.to_string_lossy(),
+        "format": format_name(file),
+        "version": file.version,
+        "graphs": Value::from_iter(file.graphs.iter().map(graph_json)),
+    })
+}
+
+fn graph_json(graph: &GraphInfo) -> Value {
+    json!({
+        "tags": graph.tags,
+        "signatures": Value::from_iter(graph.signatures.iter().map(signature_json)),
+        "error": graph.error.as_ref().map(Error::to_string),
+    })
+}
+
+fn signature_json(signature: &SignatureInfo) -> Value {
+    let unsupported = |it: &Unsupported| json!({"op": it.op, "node": it.node, "reason": it.reason});
+    json!({
+        "key": signature.key,
+        "method": signature.method,
+        "inputs": Value::from_iter(signature.inputs.iter().map(tensor_json)),
+        "outputs": Value::from_iter(signature.outputs.iter().map(tensor_json)),
+        "unsupported": Value::from_iter(signature.unsupported.iter().map(unsupported)),
+        "error": signature.error.as_ref().map(Error::to_string),
+    })
+}
+
+fn tensor_json(tensor: &TensorInfo) -> Value {
+    json!({
+        "name": tensor.name(),
+        "tensor": tensor.tensor_name(),
+        "dtype": tensor.dtype().name(),
+        "shape": tensor.shape(),
+        "optional": tensor.is_optional(),
+    })
+}

@@ -1,0 +1,37 @@
+//! The `tfuse` command, as a function that any program can carry.
+
+mod commands;
+mod inputs;
+mod model;
+mod tensors;
+mod terminal;
+
+use clap::Parser;
+use commands::Command;
+use std::ffi::OsString;
+
+/// Runs TensorFlow models as native vector code
+#[derive(Parser)]
+#[command(name = "tfuse", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Carries out a command line, whose first word is the program's name.
+///
+/// Returns the exit status: 0 for success, 1 for a failure and 2 for a command line that makes no sense.
+pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    match Arguments::try_parse_from(arguments).map(|arguments| arguments.command.run()) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) => {
+            terminal::error(&error);
+            1
+        }
+        Err(usage) => {
+            // This is also how help is printed, maybe to a pipe that has closed.
+            _ = usage.print();
+            if usage.use_stderr() { 2 } else { 0 }
+        }
+    }
+}
