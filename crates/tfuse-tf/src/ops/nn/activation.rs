@@ -38,9 +38,15 @@ pub fn leaky_relu(cx: &Import, x: Value, alpha: f64) -> Result<Value> {
     if alpha > 0.0 && alpha <= 1.0 { cx.max(x, leak) } else { cx.select(cx.greater(x, 0.0)?, x, leak) }
 }
 
-/// Not `Expm1`: TensorFlow subtracts, which loses tiny arguments.
+/// For negative `x`. TensorFlow subtracts 1 from the exponential, so near zero the result is only its last few bits.
 fn exp_minus_one(cx: &Import, x: Value) -> Result<Value> {
-    cx.sub(cx.unary(Unary::Exp, x)?, 1.0)
+    if cx.dtype(x) != DType::F32 {
+        return cx.sub(cx.unary(Unary::Exp, x)?, 1.0);
+    }
+    // Its float32 exponential rounds `1 + x` before it adds the rest of the series. The bound avoids cancellation.
+    let linear = cx.max(x, -0.5)?;
+    let rest = cx.sub(cx.unary(Unary::Expm1, x)?, linear)?;
+    cx.sub(cx.add(cx.add(linear, 1.0)?, rest)?, 1.0)
 }
 
 #[tf_op("Elu")]
