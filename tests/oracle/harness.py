@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-
 import tfuse
 
 DECLARATIONS = {
@@ -83,11 +82,14 @@ class Graph:
         with tf.compat.v1.Session(graph=self.graph, config=CONFIG) as session:
             return session.run(self.fetch, self.feed)
 
-    def run_tfuse(self):
+    def load_tfuse(self):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "graph.pb")
             path.write_bytes(self.graph.as_graph_def().SerializeToString())
-            outputs = tfuse.load(path, feed=list(self.feed), fetch=self.fetch).run(self.feed)
+            return tfuse.load(path, feed=list(self.feed), fetch=self.fetch)
+
+    def run_tfuse(self):
+        outputs = self.load_tfuse().run(self.feed)
         return [outputs[name] for name in self.fetch]
 
 

@@ -86,7 +86,9 @@ impl Band {
         }
         let ([lower @ upper] | [lower, upper]) = &numbers[..] else { bail!("{numbers:?} are not a band's bounds") };
         cx.require(upper - lower, "the diagonals [] are not in ascending order", &[&numbers])?;
-        let is_right_aligned = match &*cx.attr_or("align", String::from("LEFT_LEFT"))? {
+        // The older forms align otherwise than the newest does by default.
+        let alignment: String = if cx.op_name().ends_with("V3") { cx.attr("align")? } else { "LEFT_LEFT".into() };
+        let is_right_aligned = match &*alignment {
             "LEFT_LEFT" => [false, false],
             "LEFT_RIGHT" => [false, true],
             "RIGHT_LEFT" => [true, false],

@@ -23,9 +23,18 @@ fn gather(cx: &Import, x: Value, indices: Value, axis: Option<Value>) -> Result<
     gather_in_batches(cx, x, checked(cx, indices, &shape[axis])?, axis, batch_rank)
 }
 
+/// A variable's value. Its rank is known only once the variable itself is.
+fn read_table(cx: &Import, handle: Value) -> Result<Value> {
+    let table = read_variable(cx, cx.phase(), handle, cx.attr("dtype")?)?;
+    if cx.rank(table).is_err() {
+        cx.constant(handle)?;
+    }
+    Ok(table)
+}
+
 #[tf_op("ResourceGather", ignores = ["validate_indices"])]
 fn resource_gather(cx: &Import, handle: Value, indices: Value) -> Result<Value> {
-    gather(cx, read_variable(cx, cx.phase(), handle, cx.attr("dtype")?)?, indices, None)
+    gather(cx, read_table(cx, handle)?, indices, None)
 }
 
 /// The indices as int64, once each is known to lie within an axis of the given size.
@@ -96,7 +105,7 @@ fn gather_or_zero(cx: &Import, rows: Value, coordinates: &[Value], sizes: &[Dim]
 
 #[tf_op("ResourceGatherNd")]
 fn resource_gather_nd(cx: &Import, handle: Value, indices: Value) -> Result<Value> {
-    gather_nd(cx, read_variable(cx, cx.phase(), handle, cx.attr("dtype")?)?, indices)
+    gather_nd(cx, read_table(cx, handle)?, indices)
 }
 
 /// The least or the greatest element of an integer tensor.

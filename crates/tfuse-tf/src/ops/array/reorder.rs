@@ -56,7 +56,7 @@ fn reverse_sequence(cx: &Import, x: Value, lengths: Value) -> Result<Value> {
     let shape = cx.shape(x)?;
     let (batch, time): (usize, usize) = (cx.attr("batch_dim")?, cx.attr("seq_dim")?);
     ensure!(batch != time && batch.max(time) < shape.len(), "{batch} and {time} are not two axes of {shape:?}");
-    let lengths = cx.cast(shaped(cx, lengths, &shape[batch..=batch])?, DType::I64)?;
+    let lengths = cx.cast(with_rank(cx, lengths, 1)?, DType::I64)?;
     require_all_within(cx, lengths, &shape[time], "a sequence's length")?;
     let (step, lengths) = (positions(cx, DType::I64, &shape[time], 0)?, cx.unsqueeze(lengths, 1)?);
     let sources = cx.select(cx.less(step, lengths)?, cx.sub(cx.sub(lengths, 1.0)?, step)?, step)?;

@@ -44,6 +44,7 @@ fn missing_size(from: &[Dim], mut given: Vec<Dim>) -> Dim {
     let without_zeros = |sizes: &[Dim]| sizes.iter().map(|size| size.at_least(1)).product::<Dim>();
     count
         .exact_div(&taken)
+        .filter(|quotient| !quotient.is(0))
         .unwrap_or_else(|| (&taken - 1).if_negative(without_zeros(&from), &count).floor_div(without_zeros(&given)))
 }
 
