@@ -6,7 +6,6 @@
 mod cast;
 mod elementwise;
 mod fold;
-pub mod host;
 mod interpret;
 pub mod layout;
 mod lifetimes;

@@ -18,11 +18,10 @@ const LEFTOVERS: &[&str] = &["Const", "Switch", "Exit", "VarIsInitializedOp", "R
 impl Graph {
     /// The endpoint that a user's choices stand for.
     ///
-    /// With no `fetch`, the outputs are the signature's, or a GraphDef's likely ones.
-    /// With no `feed`, the inputs are the placeholders that the outputs reach, or those of a signature if one is named.
+    /// With no `fetch`, the outputs are the signature's, or with no key, the graph's likely ones.
+    /// With no `feed`, the inputs are the signature's, or with no key, the placeholders that the outputs reach.
     pub fn endpoint(&self, key: Option<&str>, feed: Option<&[String]>, fetch: Option<&[String]>) -> Result<Endpoint> {
-        let is_saved_model = self.file().folder.is_some();
-        let declared = (key.is_some() || is_saved_model && fetch.is_none()).then(|| self.signature(key)).transpose()?;
+        let declared = key.map(|key| self.signature(Some(key))).transpose()?;
         let tensors = Tensors::of(self)?;
         let outputs = match (fetch, &declared) {
             (Some(names), _) => names.iter().unique().map(|name| tensors.fetched(name)).try_collect()?,
@@ -40,12 +39,6 @@ impl Graph {
         }
         endpoint.inputs.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(endpoint)
-    }
-
-    /// The inputs and outputs that the graph seems to have, whatever its signatures say.
-    pub fn likely_endpoint(&self) -> Result<Endpoint> {
-        let outputs = Tensors::of(self)?.likely_outputs()?;
-        self.endpoint(None, None, Some(&outputs.into_iter().map(|port| port.tensor).collect_vec()))
     }
 }
 

@@ -6,10 +6,10 @@ use crate::import::{Body, Phase, TensorName};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::fmt;
-use tfuse_eval::host::variables::Variable;
 use tfuse_format::op_signature;
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_format::proto::{DataType, NodeDef};
+use tfuse_host::variables::Variable;
 use tfuse_ir::{Effect, Function, Op};
 use tfuse_tensor::{DType, Error, Object, Result, Tensor};
 

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::import::Phase;
-use tfuse_eval::host::variables::{AssignVariable, ReadVariable, Variable};
+use tfuse_host::variables::{AssignVariable, ReadVariable, Variable};
 use tfuse_ir::Builder;
 use tfuse_tensor::{Bytes, Object};
 

@@ -4,7 +4,7 @@ use super::operands::{flatten, list_dims, positions, ranked_by, scalar_dim, vect
 use crate::ops::prelude::*;
 use itertools::{Itertools, izip};
 use std::slice::from_ref;
-use tfuse_eval::host::array::RangeLength;
+use tfuse_host::array::RangeLength;
 use tfuse_ir::Op;
 use tfuse_tensor::Dim;
 

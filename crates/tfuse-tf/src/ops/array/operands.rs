@@ -2,7 +2,7 @@
 
 use crate::ops::prelude::*;
 use itertools::Itertools;
-use tfuse_eval::host::array::{EnsureRank, Flatten};
+use tfuse_host::array::{EnsureRank, Flatten};
 use tfuse_tensor::{Dim, MAX_RANK};
 
 /// Requires a rank, which a tensor of unknown rank has from here on.

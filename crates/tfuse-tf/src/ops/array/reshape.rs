@@ -4,7 +4,7 @@ use super::operands::{depends_on_data, flatten, list_dims, require_one_open, siz
 use super::shapes::shape_of;
 use crate::ops::prelude::*;
 use itertools::Itertools;
-use tfuse_eval::host::array::Bitcast;
+use tfuse_host::array::Bitcast;
 use tfuse_ir::Reduction;
 use tfuse_tensor::Dim;
 

@@ -3,7 +3,7 @@
 use super::operands::{flatten, vector_dims, with_rank};
 use crate::ops::prelude::*;
 use itertools::Itertools;
-use tfuse_eval::host::array::{BroadcastAxes, InvertPermutation, ShapeOf};
+use tfuse_host::array::{BroadcastAxes, InvertPermutation, ShapeOf};
 use tfuse_ir::Binary;
 use tfuse_tensor::Dim;
 

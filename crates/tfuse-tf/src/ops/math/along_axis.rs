@@ -1,7 +1,7 @@
 //! Ops that walk along one axis: finding an extreme's position, and running totals.
 
 use crate::ops::prelude::*;
-use tfuse_eval::host::math::{Accumulate, ArgExtreme, Scan};
+use tfuse_host::math::{Accumulate, ArgExtreme, Scan};
 
 fn axis_of(cx: &Import, x: Value, axis: Value) -> Result<usize> {
     cx.shape_of_rank::<0>(axis)?;

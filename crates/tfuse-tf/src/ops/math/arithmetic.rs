@@ -2,7 +2,7 @@
 
 use super::{broadcast_together, conjugate, widened};
 use crate::ops::prelude::*;
-use tfuse_eval::host::math::AppendStrings;
+use tfuse_host::math::AppendStrings;
 use tfuse_ir::{Binary, Range, Unary};
 
 macro_rules! unary_ops {

@@ -2,7 +2,7 @@
 
 use super::{broadcast_together, conjugate};
 use crate::ops::prelude::*;
-use tfuse_eval::host::math::{ComplexPart, MakeComplex, TruncateMantissa};
+use tfuse_host::math::{ComplexPart, MakeComplex, TruncateMantissa};
 use tfuse_tensor::{bf16, f16};
 
 #[tf_op("Cast")]

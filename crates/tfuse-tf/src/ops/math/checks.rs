@@ -1,7 +1,7 @@
 //! Ops that exist to fail.
 
 use crate::ops::prelude::*;
-use tfuse_eval::host::math::{Assert, CheckFinite};
+use tfuse_host::math::{Assert, CheckFinite};
 
 #[tf_op("Assert")]
 fn assert(cx: &Import, condition: Value, data: &[Value]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Host ops: those that always run as plain Rust.
+//! Internal to tfuse: the ops that always run as plain Rust.
 //!
 //! Each is a struct of attributes that implements `tfuse_ir::HostOp`. It checks its own inputs, since a model may
 //! give it anything, and asks the budget before it allocates a size that data decides.
@@ -11,7 +11,9 @@ use std::any::Any;
 use tfuse_tensor::{Error, Object, Result, Tensor};
 
 fn arguments<const N: usize>(inputs: Vec<Tensor>) -> Result<[Tensor; N]> {
-    inputs.try_into().map_err(|inputs: Vec<_>| Error::invalid(format_args!("expected {N} inputs, not {}", inputs.len())))
+    inputs
+        .try_into()
+        .map_err(|inputs: Vec<_>| Error::invalid(format_args!("expected {N} inputs, not {}", inputs.len())))
 }
 
 /// What a handle refers to. `kind` names it for the error.

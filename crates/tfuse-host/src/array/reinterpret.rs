@@ -1,6 +1,6 @@
 //! Ops that give a tensor another type, or tell its shape.
 
-use crate::host::arguments;
+use crate::arguments;
 use serde::{Deserialize, Serialize};
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, DType, Result, Tensor, ensure};

@@ -1,9 +1,9 @@
 //! Elementwise ops on the insides of elements. Operands have one shape.
 
-use crate::Number;
-use crate::host::arguments;
+use crate::arguments;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
+use tfuse_eval::Number;
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, Bytes, Complex32, Complex64, DType, Element, Result, Tensor, dispatch, ensure};
 

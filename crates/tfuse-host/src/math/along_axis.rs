@@ -1,9 +1,9 @@
 //! Ops that walk along one axis: finding an extreme's position, and running totals.
 
-use crate::host::arguments;
-use crate::{Number, Real};
+use crate::arguments;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
+use tfuse_eval::{Number, Real};
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, DType, Result, Tensor, dispatch, ensure};
 

@@ -1,6 +1,6 @@
 //! Ops that compute positions, axes and lengths.
 
-use crate::host::arguments;
+use crate::arguments;
 use serde::{Deserialize, Serialize};
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, DType, Result, Tensor, bail, ensure};

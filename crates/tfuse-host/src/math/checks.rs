@@ -1,9 +1,9 @@
 //! Ops that exist to fail.
 
-use crate::Number;
-use crate::host::arguments;
+use crate::arguments;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use tfuse_eval::Number;
 use tfuse_ir::{Effect, HostOp};
 use tfuse_tensor::{Budget, Bytes, DType, Result, Tensor, bail, dispatch, ensure};
 
