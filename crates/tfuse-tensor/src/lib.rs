@@ -15,5 +15,5 @@ pub use dtype::DType;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use num_complex::{Complex32, Complex64};
-pub use storage::{Element, Object, Plain, bytes_of, bytes_of_mut};
+pub use storage::{Element, Memory, Object, Plain, bytes_of, bytes_of_mut};
 pub use tensor::{MAX_RANK, Shape, Tensor, TensorView, element_count};

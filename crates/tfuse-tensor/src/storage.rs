@@ -74,11 +74,18 @@ pub fn bytes_of_mut<T: Plain>(elements: &mut [T]) -> &mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) }
 }
 
+/// Bytes that only their holder can reach.
+pub trait Memory: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static {}
+
+impl<M: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static> Memory for M {}
+
 pub(crate) enum Storage {
     /// A `Vec<T>` of some [`Element`].
     Owned(Box<dyn Any + Send + Sync>),
     /// Part of a file or a message: aligned, valid elements of the given plain dtype.
     Shared(DType, Bytes),
+    /// Numbers of the given dtype, in memory that is not the allocator's.
+    Exclusive(DType, Box<dyn Memory>),
 }
 
 impl Storage {
@@ -95,13 +102,28 @@ impl Storage {
                 // SAFETY: `shared` checked alignment and validity for this dtype, which only `T` has.
                 unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<T>()) }
             }),
+            Self::Exclusive(dtype, memory) => (*dtype == T::DTYPE && dtype.is_number()).then(|| {
+                // SAFETY: only a number type has this dtype, and any bytes are valid numbers.
+                unsafe { AsRef::<[u8]>::as_ref(&**memory).align_to().1 }
+            }),
+        }
+    }
+
+    /// `None` where the elements cannot be changed in place.
+    pub(crate) fn as_slice_mut<T: Element>(&mut self) -> Option<&mut [T]> {
+        match self {
+            Self::Exclusive(dtype, memory) => (*dtype == T::DTYPE && dtype.is_number()).then(|| {
+                // SAFETY: only a number type has this dtype, and numbers and bytes are valid as each other.
+                unsafe { AsMut::<[u8]>::as_mut(&mut **memory).align_to_mut().1 }
+            }),
+            _ => self.as_vec_mut().map(Vec::as_mut_slice),
         }
     }
 
     pub(crate) fn as_vec_mut<T: Element>(&mut self) -> Option<&mut Vec<T>> {
         match self {
             Self::Owned(vector) => vector.downcast_mut(),
-            Self::Shared(..) => None,
+            Self::Shared(..) | Self::Exclusive(..) => None,
         }
     }
 }

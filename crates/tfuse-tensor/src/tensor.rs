@@ -1,7 +1,7 @@
 //! Dense, row-major tensors that are cheap to clone and copied on write.
 
 use crate::storage::Storage;
-use crate::{Bytes, DType, Element, Error, ErrorKind, Object, Plain, Result};
+use crate::{Bytes, DType, Element, Error, ErrorKind, Memory, Object, Plain, Result};
 use crate::{bail, bytes_of, bytes_of_mut, dispatch, ensure};
 use smallvec::SmallVec;
 use std::any::Any;
@@ -93,6 +93,15 @@ impl Tensor {
         }
     }
 
+    /// As [`Self::from_shared`], but numbers can then be changed in place too.
+    pub fn from_memory(dtype: DType, shape: &[usize], memory: impl Memory) -> Result<Self> {
+        check_byte_count(dtype, shape, memory.as_ref())?;
+        if dtype.is_number() && memory.as_ref().as_ptr().addr().is_multiple_of(dtype.size()) {
+            return Ok(Self::from_storage(dtype, shape, Storage::Exclusive(dtype, Box::new(memory))));
+        }
+        Self::from_shared(dtype, shape, Bytes::from_owner(memory))
+    }
+
     /// Integers as a tensor of the given integer dtype, wrapping where they do not fit.
     pub fn from_integers(dtype: DType, shape: &[usize], integers: impl IntoIterator<Item = i64>) -> Result<Self> {
         dispatch!(integers, dtype, T => Self::new(shape, integers.into_iter().map(|x| x as T).collect()))
@@ -127,7 +136,12 @@ impl Tensor {
 
     /// Copies the elements first if anything else shares them.
     pub fn as_slice_mut<T: Element>(&mut self) -> Result<&mut [T]> {
-        Ok(self.own_elements()?)
+        let count = self.len();
+        let own = Arc::get_mut(&mut self.storage).and_then(Storage::as_slice_mut::<T>);
+        if own.is_none_or(|elements| elements.len() != count) {
+            return Ok(self.own_elements()?);
+        }
+        Ok(Arc::get_mut(&mut self.storage).and_then(Storage::as_slice_mut).expect("the elements were just seen"))
     }
 
     /// Takes the elements, with no copy if nothing else shares them.
@@ -311,6 +325,15 @@ mod tests {
         row.as_slice_mut::<i32>().unwrap()[0] = 9;
         assert_eq!(row.into_vec::<i32>().unwrap(), [9, 4]);
         assert_eq!(whole.as_slice::<i32>().unwrap(), [1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn exclusive_memory_is_changed_in_place_unless_it_is_shared() {
+        let mut tensor = Tensor::from_memory(DType::I8, &[2], vec![1u8, 2]).unwrap();
+        let address = tensor.as_slice::<i8>().unwrap().as_ptr();
+        tensor.clone().as_slice_mut::<i8>().unwrap()[0] = 9;
+        assert_eq!(tensor.as_slice_mut::<i8>().unwrap().as_ptr(), address);
+        assert_eq!(tensor.into_vec::<i8>().unwrap(), [1, 2]);
     }
 
     #[test]
