@@ -23,7 +23,7 @@ def narrowed_to_bfloat16(array: NDArray[np.float32]) -> NDArray[Any]:
 
 def objects(value: Any) -> NDArray[np.object_]:
     """Makes no fixed-width strings on the way, as those lose their trailing NULs."""
-    return np.require(value, object, "CAE")
+    return np.require(value, object, ["C", "A", "E"])
 
 
 def numbers(value: Any, wanted: str) -> NDArray[Any]:
@@ -45,4 +45,4 @@ def numbers(value: Any, wanted: str) -> NDArray[Any]:
             array = exact.astype(wanted)
             if (exact != array.astype(object)).any():
                 raise ValueError(f"expected {wanted}, which cannot hold all of the values")
-    return np.require(array, array.dtype.newbyteorder("="), "CAE")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])

@@ -1,10 +1,12 @@
 //! Direct access to the memory of NumPy's arrays.
 
+use crate::error::raise;
+use numpy::ndarray::{ArrayViewMut, IxDyn};
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
-use tfuse::DType;
+use tfuse_tensor::{DType, Tensor};
 
 /// The elements of an array that is contiguous, aligned and in the machine's byte order.
 pub struct Dense<'py> {
@@ -72,4 +74,20 @@ pub fn copied<'py, T: numpy::Element + Copy>(py: Python<'py>, shape: &[usize], e
     // SAFETY: the new array is contiguous, has as many elements, and is not yet shared.
     unsafe { array.data().copy_from_nonoverlapping(elements.as_ptr(), elements.len()) };
     array.into_any()
+}
+
+/// Keeps an array's memory alive.
+#[pyclass(module = "tfuse", frozen)]
+struct Owner {
+    _tensor: Tensor,
+}
+
+/// An array over a tensor's own memory, which is copied only if something else shares it.
+pub fn adopted<T: tfuse::Plain + numpy::Element>(py: Python<'_>, mut tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
+    let shape = IxDyn(tensor.shape());
+    let elements = tensor.as_slice_mut::<T>().map_err(raise)?.as_mut_ptr();
+    let owner = Bound::new(py, Owner { _tensor: tensor })?.into_any();
+    // SAFETY: the elements are of this shape and the tensor's alone, and its owner neither moves nor touches them.
+    let array = unsafe { PyArrayDyn::borrow_from_array(&ArrayViewMut::from_shape_ptr(shape, elements), owner) };
+    Ok(array.into_any())
 }

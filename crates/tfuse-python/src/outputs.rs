@@ -6,7 +6,7 @@ use numpy::PyArray1;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfuse_tensor::{Bytes, DType, Plain, Shape, Tensor, dispatch};
+use tfuse_tensor::{Bytes, DType, Plain, Tensor, dispatch};
 
 /// Up to here, a copy costs less than the two more objects that handing the memory over takes.
 const MAX_COPIED_BYTES: usize = 4096;
@@ -22,7 +22,7 @@ fn convert(py: Python<'_>, tensor: Tensor) -> tfuse_tensor::Result<PyResult<Boun
     Ok(match tensor.dtype() {
         DType::String => {
             let strings = tensor.as_slice::<Bytes>()?.iter().map(|string| PyBytes::new(py, string).into_any().unbind());
-            handed_over(py, tensor.shape(), strings.collect())
+            PyArray1::from_vec(py, strings.collect()).reshape(tensor.shape()).map(Bound::into_any)
         }
         DType::BF16 => plain::<f32>(py, tfuse_eval::cast(&tensor, DType::F32)?)?
             .and_then(|array| crate::helpers(py)?.call_method1("narrowed_to_bfloat16", (array,))),
@@ -39,14 +39,5 @@ fn plain<T: Plain + numpy::Element>(
     if tensor.byte_size() <= MAX_COPIED_BYTES {
         return Ok(Ok(arrays::copied(py, tensor.shape(), tensor.as_slice::<T>()?)));
     }
-    let shape = Shape::from_slice(tensor.shape());
-    Ok(handed_over(py, &shape, tensor.into_vec::<T>()?))
-}
-
-fn handed_over<'py, T: numpy::Element>(
-    py: Python<'py>,
-    shape: &[usize],
-    elements: Vec<T>,
-) -> PyResult<Bound<'py, PyAny>> {
-    Ok(PyArray1::from_vec(py, elements).reshape(shape)?.into_any())
+    Ok(arrays::adopted::<T>(py, tensor))
 }

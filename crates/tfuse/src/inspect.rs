@@ -95,7 +95,7 @@ fn describe_graph(place: &ModelFile, meta: MetaGraphDef) -> tfuse_tensor::Result
     };
     let mut signatures: Vec<_> = graph.signature_keys().into_iter().map(declared).collect();
     if signatures.is_empty() {
-        signatures.push(describe_endpoint(&graph, graph.likely_endpoint()));
+        signatures.push(describe_endpoint(&graph, graph.endpoint(None, None, None)));
     }
     Ok(GraphInfo { tags, signatures, error })
 }

@@ -37,7 +37,7 @@ impl Model {
             let LoadOptions { signature, feed, fetch, .. } = options;
             let has_key = signature.is_some() || graph.file().folder.is_some() && fetch.is_none();
             let key = has_key.then(|| known_key(&graph, signature.as_deref())).transpose()?;
-            let endpoint = graph.endpoint(signature.as_deref(), feed.as_deref(), fetch.as_deref());
+            let endpoint = graph.endpoint(key, feed.as_deref(), fetch.as_deref());
             let chosen = endpoint.and_then(|endpoint| Signature::compile(&graph, &compiler, endpoint));
             Ok(Self {
                 chosen: chosen.map_err(|error| Error::in_model(error.at(graph.file().path.display())))?,

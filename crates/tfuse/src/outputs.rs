@@ -24,7 +24,7 @@ impl Outputs {
         self.position(name).and_then(|position| self.tensors[position].as_ref()).ok_or_else(|| self.missing(name))
     }
 
-    /// As [`Self::get`], but moves the output out, so that [`Tensor::into_vec`] need not copy it.
+    /// As [`Self::get`], but moves the output out.
     pub fn take(&mut self, name: &str) -> Result<Tensor> {
         self.position(name).and_then(|position| self.tensors[position].take()).ok_or_else(|| self.missing(name))
     }

@@ -43,7 +43,9 @@ impl Tensor {
         self.0.bytes().map_err(Error::in_input)
     }
 
-    /// Takes the elements, with no copy unless something else shares them. Fails if they are not of type `T`.
+    /// Takes the elements. Fails if they are not of type `T`.
+    ///
+    /// They are copied if they are shared, or are a large output that lies in memory which calls reuse.
     pub fn into_vec<T: Element>(self) -> Result<Vec<T>> {
         self.0.into_vec().map_err(Error::in_input)
     }

@@ -5,8 +5,8 @@ use super::{Compiler, Program};
 use itertools::{Itertools, izip};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use tfuse_ir::{Deferred, Function, Op, Shared, Specialised, Type};
-use tfuse_tensor::{Budget, Result, Tensor, TensorView};
+use tfuse_ir::{Deferred, Function, Op, Origin, Shared, Specialised, Type};
+use tfuse_tensor::{Budget, Error, Result, Tensor, TensorView};
 
 /// For each node.
 const SPECIALISATIONS: usize = 16;
@@ -17,6 +17,7 @@ const LARGE_ELEMENTS: usize = 1 << 15;
 
 pub struct LateNode {
     deferred: Shared<dyn Deferred>,
+    origin: Origin,
     cache: Cache<Specialisation, SPECIALISATIONS>,
 }
 
@@ -32,11 +33,18 @@ struct Specialisation {
 }
 
 impl LateNode {
-    pub fn new(deferred: Shared<dyn Deferred>) -> Self {
-        Self { deferred, cache: Cache::default() }
+    pub fn new(deferred: Shared<dyn Deferred>, origin: Origin) -> Self {
+        Self { deferred, origin, cache: Cache::default() }
     }
 
+    /// As with any host op, it is for the caller to name the node in an error.
     pub fn run(&self, inputs: Vec<Tensor>, compiler: &Compiler, budget: &Budget) -> Result<Vec<Tensor>> {
+        self.run_specialised(inputs, compiler, budget).map_err(|error| {
+            Error::new(error.kind(), error.to_string().trim_start_matches(&format!("{}: ", self.origin)))
+        })
+    }
+
+    fn run_specialised(&self, inputs: Vec<Tensor>, compiler: &Compiler, budget: &Budget) -> Result<Vec<Tensor>> {
         let specialise = || Ok(Specialisation::new(self.deferred.specialise(&inputs)?, &inputs));
         let entry = self.cache.get_or_insert(|entry| entry.fits(&inputs), specialise)?;
         if !entry.is_worth_compiling(&inputs) {
