@@ -25,7 +25,7 @@ pub fn profile<'a>(
     signature: &Signature,
     inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
 ) -> Result<Vec<Timing>> {
-    signature.call(&signature.arguments(inputs)?, RunOptions::new(), &Program::profile)
+    signature.call(&signature.arguments(inputs)?, RunOptions::new(), Program::profile)
 }
 
 /// Gives a tensor an input's dtype, if that loses nothing but a float's last digits.

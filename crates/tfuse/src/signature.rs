@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 use tfuse_tensor::{Budget, DType, TensorView as View, unsupported};
 use tfuse_tf::{Endpoint, Graph};
 
+type Execute<T> = fn(&Program, &[View], &Budget) -> tfuse_tensor::Result<T>;
+
 /// A compiled way to call a [`Model`](crate::Model): named inputs, and the outputs that come of them.
 pub struct Signature {
     pub(crate) variants: Variants,
@@ -66,7 +68,7 @@ impl Signature {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
         options: RunOptions<'_>,
     ) -> Result<Outputs> {
-        let tensors = self.call(&self.arguments(inputs)?, options, &Program::run)?;
+        let tensors = self.call(&self.arguments(inputs)?, options, Program::run)?;
         Ok(Outputs::new(Arc::clone(&self.variants.endpoint), tensors))
     }
 
@@ -83,12 +85,7 @@ impl Signature {
     }
 
     /// Finds the program for a call, and has `execute` run it.
-    pub(crate) fn call<T>(
-        &self,
-        arguments: &Arguments,
-        options: RunOptions<'_>,
-        execute: &dyn Fn(&Program, &[View], &Budget) -> tfuse_tensor::Result<T>,
-    ) -> Result<T> {
+    pub(crate) fn call<T>(&self, arguments: &Arguments, options: RunOptions<'_>, execute: Execute<T>) -> Result<T> {
         guarded(|| {
             let views = arguments.views();
             let result = self.variants.with_program(views, |program| {
