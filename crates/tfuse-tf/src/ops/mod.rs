@@ -2,9 +2,11 @@
 
 mod array;
 mod calls;
+mod gradients;
 mod math;
 mod nn;
 mod sources;
+mod tables;
 mod variables;
 
 pub use variables::read_variable;

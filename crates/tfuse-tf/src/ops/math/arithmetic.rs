@@ -120,7 +120,7 @@ fn add_n(cx: &Import, terms: &[Value]) -> Result<Value> {
 }
 
 /// Zero where `guard` is, even if `result` is not finite there.
-fn unless_zero(cx: &Import, guard: Value, result: Value) -> Result<Value> {
+pub fn unless_zero(cx: &Import, guard: Value, result: Value) -> Result<Value> {
     cx.select(cx.equal(guard, 0.0)?, 0.0, result)
 }
 

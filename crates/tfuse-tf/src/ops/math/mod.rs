@@ -1,7 +1,7 @@
 //! Arithmetic, reductions and products of matrices.
 
 mod along_axis;
-mod arithmetic;
+pub mod arithmetic;
 mod cast;
 mod checks;
 mod compare;
@@ -31,12 +31,12 @@ pub fn widened<const N: usize>(
 }
 
 /// For host ops, which do not broadcast.
-fn broadcast_together(cx: &Import, a: Value, b: Value) -> Result<[Value; 2]> {
+pub fn broadcast_together(cx: &Import, a: Value, b: Value) -> Result<[Value; 2]> {
     let shape = cx.common_shape(&[&cx.shape(a)?, &cx.shape(b)?])?;
     Ok([cx.broadcast(a, &shape)?, cx.broadcast(b, &shape)?])
 }
 
 /// The complex conjugate, which for real numbers costs nothing.
-fn conjugate(cx: &Import, x: Value) -> Result<Value> {
+pub fn conjugate(cx: &Import, x: Value) -> Result<Value> {
     if cx.dtype(x).is_complex() { cx.unary(Unary::Conj, x) } else { Ok(x) }
 }

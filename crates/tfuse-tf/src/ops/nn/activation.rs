@@ -54,12 +54,13 @@ pub fn elu(cx: &Import, x: Value) -> Result<Value> {
     cx.select(cx.less(x, 0.0)?, exp_minus_one(cx, x)?, x)
 }
 
+pub const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+pub const SELU_SCALE_TIMES_ALPHA: f64 = 1.758_099_340_847_376_8;
+
 #[tf_op("Selu")]
 fn selu(cx: &Import, x: Value) -> Result<Value> {
-    const SCALE: f64 = 1.050_700_987_355_480_5;
-    const SCALE_TIMES_ALPHA: f64 = 1.758_099_340_847_376_8;
     widened(cx, [x], |[x]| {
-        cx.select(cx.less(x, 0.0)?, cx.mul(exp_minus_one(cx, x)?, SCALE_TIMES_ALPHA)?, cx.mul(x, SCALE)?)
+        cx.select(cx.less(x, 0.0)?, cx.mul(exp_minus_one(cx, x)?, SELU_SCALE_TIMES_ALPHA)?, cx.mul(x, SELU_SCALE)?)
     })
 }
 

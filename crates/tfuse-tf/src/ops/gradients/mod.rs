@@ -1,0 +1,3 @@
+//! Gradients, which a served model holds when it differentiates itself.
+
+mod elementwise;
