@@ -5,6 +5,7 @@
 
 pub mod array;
 pub mod math;
+pub mod tables;
 pub mod variables;
 
 use std::any::Any;

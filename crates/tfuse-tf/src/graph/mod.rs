@@ -1,5 +1,6 @@
 //! A loaded model: one graph, its restored state, and the import of its endpoints.
 
+mod files;
 mod restore;
 mod survey;
 
@@ -9,6 +10,7 @@ use itertools::{Itertools, izip};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::any::Any;
+use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 use tfuse_format::proto::{FunctionDef, MetaGraphDef, NodeDef};
@@ -16,6 +18,7 @@ use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
 use tfuse_tensor::{Dim, Object, Result, Tensor, bail};
 
+pub use files::ReadModelFile;
 pub use survey::Refusal;
 
 /// What a compiled function may assume of one dimension of an input.
@@ -87,9 +90,16 @@ impl Graph {
     }
 
     /// The handle to the resource of this name, which `create` makes on first use.
-    pub(crate) fn resource<T: Any + Send + Sync>(&self, name: &str, create: impl FnOnce() -> T) -> Result<Tensor> {
+    pub(crate) fn resource<T: Any + Send + Sync>(
+        &self,
+        name: &str,
+        create: impl FnOnce() -> Result<T>,
+    ) -> Result<Tensor> {
         let mut resources = self.resources.lock();
-        let handle = resources.entry(name.to_owned()).or_insert_with(|| Tensor::resource(Arc::new(create())));
+        let handle = match resources.entry(name.to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Tensor::resource(Arc::new(create()?))),
+        };
         if handle.item::<Object>()?.get::<T>().is_none() {
             bail!("resources of two kinds are named '{name}'");
         }

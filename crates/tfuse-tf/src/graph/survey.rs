@@ -6,15 +6,25 @@ use crate::import::{Body, Phase, TensorName};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use tfuse_format::op_signature;
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_format::proto::{DataType, NodeDef};
+use tfuse_host::tables::Table;
 use tfuse_host::variables::Variable;
 use tfuse_ir::{Effect, Function, Op};
 use tfuse_tensor::{DType, Error, Object, Result, Tensor};
 
 /// Ops that are known to leave their resources alone. Any other that takes one is looked at closely.
-const READERS: &[&str] = &["ReadVariableOp", "ResourceGather", "VarIsInitializedOp", "LookupTableFindV2"];
+const READERS: &[&str] = &[
+    "ReadVariableOp",
+    "ResourceGather",
+    "VarIsInitializedOp",
+    "LookupTableFindV2",
+    "LookupTableSizeV2",
+    "LookupTableFind",
+    "LookupTableSize",
+];
 
 /// One reason for which tfuse cannot run an endpoint, with a node that shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -130,4 +140,5 @@ fn may_write(node: &NodeDef) -> bool {
 fn mark_written(handle: &Tensor) {
     let objects = handle.as_slice::<Object>().unwrap_or_default();
     objects.iter().filter_map(Object::get).for_each(Variable::mark_written);
+    objects.iter().filter_map(Object::get).for_each(|table: &Table| table.is_written.store(true, Relaxed));
 }

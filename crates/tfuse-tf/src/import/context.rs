@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use tfuse_format::proto::NameAttrList;
 use tfuse_format::proto::attr_value::Value as Attr;
-use tfuse_ir::{Builder, Value};
+use tfuse_ir::{Builder, Origin, Value};
 use tfuse_tensor::{DType, Error, Result, bail, ensure, unsupported};
 
 /// Attributes that only steer where or how fast TensorFlow runs an op.
@@ -42,6 +42,30 @@ impl<'a> Import<'a> {
 
     pub fn node_name(&self) -> &'a str {
         &self.node.def.name
+    }
+
+    /// Tells this node from all others, and each inlined copy of it from the rest.
+    pub fn node_path(&self) -> String {
+        let origin = self.origin();
+        std::iter::successors(Some(&origin), |origin| origin.caller()).filter_map(Origin::node).join(" in ")
+    }
+
+    /// The name under which nodes share a resource, if this one has any.
+    pub fn shared_name(&self) -> Result<Option<String>> {
+        let name: String = self.attr("shared_name")?;
+        Ok(Some(self.name_in_container(&name)?).filter(|_| !name.is_empty()))
+    }
+
+    pub fn name_in_container(&self, name: &str) -> Result<String> {
+        let container: String = self.attr("container")?;
+        // The default container can also be asked for by name.
+        Ok(format!("{}/{name}", if container.is_empty() { "localhost" } else { &container }))
+    }
+
+    /// Whether the node stands for an object of a TensorFlow 2 model, which lives as long as the model even if it
+    /// has no name.
+    pub fn is_saved_object(&self) -> bool {
+        self.origin().caller().is_none() && self.graph().is_ok_and(|graph| graph.meta().object_graph_def.is_some())
     }
 
     pub fn argument<T: Argument<'a>>(&self, index: usize) -> Result<T> {

@@ -1,6 +1,8 @@
-//! Constants, placeholders, and ops that hand their inputs on.
+//! Constants, placeholders, files, and ops that hand their inputs on.
 
 use super::prelude::*;
+use crate::graph::ReadModelFile;
+use crate::import::Phase;
 
 #[tf_op("Const", "HostConst")]
 fn constant(cx: &Import) -> Result<Value> {
@@ -26,4 +28,12 @@ fn identity(_: &Import, inputs: &[Value]) -> Result<Vec<Value>> {
 #[tf_op("NoOp", "DisableCopyOnRead")]
 fn no_op(_: &Import) -> Result<()> {
     Ok(())
+}
+
+#[tf_op("ReadFile")]
+pub fn read_file(cx: &Import, path: Value) -> Result<Value> {
+    if cx.phase() != Phase::Loading {
+        unsupported!("the op reads a file, which a model may do only while it loads, and only in its own folder");
+    }
+    cx.host(ReadModelFile::of(cx.graph()?.file()), &[path], Type::scalar(DType::String))
 }

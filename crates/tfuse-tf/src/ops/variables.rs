@@ -25,7 +25,7 @@ fn variable(cx: &Import) -> Result<Value> {
     // The oldest form cannot tell a scalar from an unknown shape.
     let shape = cx.attr::<DeclaredShape>("shape")?.filter(|shape| !shape.is_empty() || cx.op_name() != "Variable");
     let dtype = cx.attr("dtype")?;
-    cx.literal(cx.graph()?.resource(&format!("{container}/{name}"), || Variable::new(name, dtype, shape))?)
+    cx.literal(cx.graph()?.resource(&format!("{container}/{name}"), || Ok(Variable::new(name, dtype, shape)))?)
 }
 
 #[tf_op("ReadVariableOp")]
