@@ -7,7 +7,7 @@ use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
-use tfuse_tensor::{Budget, Result, Tensor};
+use tfuse_tensor::{Budget, Error, Result, Tensor};
 
 /// How free a pass is to move, fold or drop an op, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,13 @@ pub trait HostOp: Any + Debug + Send + Sync {
     fn effect(&self) -> Effect {
         Effect::Pure
     }
+}
+
+/// The inputs of a host op that takes `N`.
+pub fn arguments<const N: usize>(inputs: Vec<Tensor>) -> Result<[Tensor; N]> {
+    inputs
+        .try_into()
+        .map_err(|inputs: Vec<_>| Error::invalid(format_args!("expected {N} inputs, not {}", inputs.len())))
 }
 
 /// An op whose lowering needs a rank, a size or a value that is known only at run time.

@@ -13,13 +13,45 @@ pub struct Type {
     pub dtype: DType,
     /// `None` where even the rank is known only at run time. Core ops do not take such values.
     pub shape: Option<Shape>,
-    /// For a handle or a list, what is known of the shape of every tensor inside it.
-    pub contents: Option<PartialShape>,
+    pub contents: Contents,
+}
+
+/// What is known of the tensors inside a list or a handle.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Contents {
+    /// There are none yet.
+    Nothing,
+    /// Each has this shape.
+    Shaped(PartialShape),
+    Unknown,
+}
+
+impl Contents {
+    /// Tensors that all have the given shape.
+    pub fn like(shape: Option<&[Dim]>) -> Self {
+        shape.map_or(Self::Unknown, |shape| Self::Shaped(shape.iter().cloned().map(Some).collect()))
+    }
+
+    pub fn shape(&self) -> Option<&PartialShape> {
+        if let Self::Shaped(shape) = self { Some(shape) } else { None }
+    }
+
+    /// What holds of the tensors of both.
+    #[must_use]
+    pub fn join(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Nothing, only) | (only, Self::Nothing) => only.clone(),
+            (Self::Shaped(a), Self::Shaped(b)) if a.len() == b.len() => {
+                Self::Shaped(a.iter().zip(b.iter()).map(|(a, b)| a.clone().filter(|_| a == b)).collect())
+            }
+            _ => Self::Unknown,
+        }
+    }
 }
 
 impl Type {
     pub fn new(dtype: DType, shape: impl IntoIterator<Item = impl Into<Dim>>) -> Self {
-        Self { dtype, shape: Some(shape.into_iter().map(Into::into).collect()), contents: None }
+        Self { dtype, shape: Some(shape.into_iter().map(Into::into).collect()), contents: Contents::Unknown }
     }
 
     pub fn scalar(dtype: DType) -> Self {
@@ -27,7 +59,7 @@ impl Type {
     }
 
     pub fn unranked(dtype: DType) -> Self {
-        Self { dtype, shape: None, contents: None }
+        Self { dtype, shape: None, contents: Contents::Unknown }
     }
 
     pub fn of(tensor: &Tensor) -> Self {
@@ -55,7 +87,7 @@ impl Type {
     }
 
     pub fn all_dims(&self) -> impl Iterator<Item = &Dim> {
-        let contents = self.contents.iter().flat_map(|contents| contents.iter().flatten());
+        let contents = self.contents.shape().into_iter().flat_map(|contents| contents.iter().flatten());
         self.shape.iter().flat_map(|shape| shape.iter()).chain(contents)
     }
 }

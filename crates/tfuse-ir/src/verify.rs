@@ -156,9 +156,7 @@ impl Verifier<'_> {
         for (source, target) in izip!(self.types(sources), self.types(targets)) {
             let fits = source.dtype == target.dtype
                 && axes_fit(source.shape.as_deref(), target.shape.as_deref(), dim_fits)
-                && axes_fit(source.contents.as_deref(), target.contents.as_deref(), |own, to| {
-                    to.is_none() || own == to
-                });
+                && source.contents.join(&target.contents) == target.contents;
             ensure!(fits, "a value of type {source} stands for one of type {target}");
         }
         Ok(())
@@ -166,7 +164,7 @@ impl Verifier<'_> {
 }
 
 /// Anything fits where the rank is not known.
-fn axes_fit<T>(own: Option<&[T]>, to: Option<&[T]>, fits: impl Fn(&T, &T) -> bool) -> bool {
+fn axes_fit(own: Option<&[Dim]>, to: Option<&[Dim]>, fits: impl Fn(&Dim, &Dim) -> bool) -> bool {
     to.is_none_or(|to| own.is_some_and(|own| own.len() == to.len() && izip!(own, to).all(|(own, to)| fits(own, to))))
 }
 

@@ -7,25 +7,37 @@ use std::sync::Arc;
 
 /// An element of a resource or variant tensor: a variable, a table, a list. The default holds nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Object(Option<Arc<dyn Any + Send + Sync>>);
+pub struct Object {
+    value: Option<Arc<dyn Any + Send + Sync>>,
+    bytes: usize,
+}
 
 impl Object {
     pub fn new<T: Any + Send + Sync>(value: Arc<T>) -> Self {
-        Self(Some(value))
+        Self::sized(value, 0)
+    }
+
+    /// An object whose memory counts against the call that holds it.
+    pub fn sized<T: Any + Send + Sync>(value: Arc<T>, bytes: usize) -> Self {
+        Self { value: Some(value), bytes }
+    }
+
+    pub(crate) fn byte_size(&self) -> usize {
+        self.bytes.saturating_add(size_of::<Self>())
     }
 
     pub fn get<T: Any>(&self) -> Option<&T> {
-        self.0.as_ref()?.downcast_ref()
+        self.value.as_ref()?.downcast_ref()
     }
 
     pub fn into_inner<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
-        self.0?.downcast().ok()
+        self.value?.downcast().ok()
     }
 }
 
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        let address = |object: &Self| object.0.as_ref().map(|value| Arc::as_ptr(value).cast::<()>());
+        let address = |object: &Self| object.value.as_ref().map(|value| Arc::as_ptr(value).cast::<()>());
         address(self) == address(other)
     }
 }

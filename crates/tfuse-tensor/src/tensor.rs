@@ -216,7 +216,8 @@ impl Tensor {
     pub fn byte_size(&self) -> usize {
         match self.as_strings() {
             Some(strings) => strings.iter().map(|string| size_of::<Bytes>() + string.len()).sum(),
-            None => self.len() * if self.dtype.is_plain() { self.dtype.size() } else { size_of::<Object>() },
+            None if self.dtype.is_plain() => self.len() * self.dtype.size(),
+            None => self.as_slice().into_iter().flatten().map(Object::byte_size).fold(0, usize::saturating_add),
         }
     }
 

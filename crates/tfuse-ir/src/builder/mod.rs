@@ -4,6 +4,7 @@ mod dims;
 mod elementwise;
 mod fold;
 mod layout;
+mod loops;
 mod regions;
 mod requirements;
 
@@ -33,6 +34,7 @@ pub struct Builder {
     origin: RefCell<Origin>,
     need: Cell<Option<Need>>,
     folder: Folder,
+    drafting: loops::Drafting,
 }
 
 #[derive(Default)]
@@ -55,7 +57,8 @@ impl Builder {
     /// Builds a new body, whose nodes and values join the function's tables.
     pub fn continuing(function: Function, folder: Folder) -> Self {
         let scopes = RefCell::new(vec![Scope::default()]);
-        Self { function: function.into(), scopes, origin: RefCell::default(), need: Cell::new(None), folder }
+        let (origin, need, drafting) = Default::default();
+        Self { function: function.into(), scopes, origin, need, folder, drafting }
     }
 
     /// Ends the function and drops what it does not need.

@@ -1,38 +1,40 @@
-//! Branches and loops.
+//! Regions, and branches.
 
 use super::{Builder, Scope};
-use crate::{Block, Node, Op, PartialShape, Type, Value};
+use crate::{Block, Contents, Node, Op, Type, Value, Values};
 use itertools::{Itertools, izip};
-use tfuse_tensor::{DType, Result, bail, ensure, unsupported};
+use tfuse_tensor::{DType, Dim, Result, bail, ensure, unsupported};
 
 /// Walks over the IR recurse into regions, so this also bounds their stack.
 const MAX_NESTING: usize = 128;
 
-/// Builds a loop's condition or its body from the loop's variables. It is called several times.
-type LoopPart<'a, T> = &'a dyn Fn(&[Value]) -> Result<T>;
-
 /// What several types have in common.
 #[derive(Clone, PartialEq)]
-struct Common {
+pub(super) struct Common {
     dtype: DType,
-    shape: Option<PartialShape>,
-    contents: Option<PartialShape>,
+    shape: Contents,
+    contents: Contents,
 }
 
 impl Common {
-    fn of(ty: &Type) -> Self {
-        let shape = ty.shape.as_ref().map(|shape| shape.iter().cloned().map(Some).collect());
-        Self { dtype: ty.dtype, shape, contents: ty.contents.clone() }
+    /// A type as it is seen where only the first `symbol_count` symbols exist.
+    pub(super) fn of(ty: &Type, symbol_count: usize) -> Self {
+        let is_visible = |dim: &Dim| {
+            let mut visible = true;
+            dim.for_each_symbol(&mut |symbol| visible &= (symbol.index as usize) < symbol_count);
+            visible
+        };
+        let seen = |known: &Contents| match known.shape() {
+            Some(shape) => Contents::Shaped(shape.iter().map(|dim| dim.clone().filter(is_visible)).collect()),
+            None => known.clone(),
+        };
+        Self { dtype: ty.dtype, shape: seen(&Contents::like(ty.shape.as_deref())), contents: seen(&ty.contents) }
     }
 
-    fn join(&self, ty: &Type) -> Result<Self> {
-        ensure!(self.dtype == ty.dtype, "a value is {} on one path and {} on another", self.dtype, ty.dtype);
-        let join = |a: &Option<PartialShape>, b: &Option<PartialShape>| {
-            let (a, b) = a.as_ref().zip(b.as_ref()).filter(|(a, b)| a.len() == b.len())?;
-            Some(izip!(a.iter(), b.iter()).map(|(a, b)| a.clone().filter(|_| a == b)).collect())
-        };
-        let other = Self::of(ty);
-        Ok(Self { shape: join(&self.shape, &other.shape), contents: join(&self.contents, &other.contents), ..other })
+    pub(super) fn join(&self, other: &Self) -> Result<Self> {
+        let dtype = self.dtype;
+        ensure!(dtype == other.dtype, "a value is {dtype} on one path and {} on another", other.dtype);
+        Ok(Self { dtype, shape: self.shape.join(&other.shape), contents: self.contents.join(&other.contents) })
     }
 }
 
@@ -65,13 +67,13 @@ impl Builder {
         Ok((result?, scope))
     }
 
-    fn type_for(&self, common: &Common) -> Type {
-        let dims =
-            |shape: &PartialShape| shape.iter().map(|dim| dim.clone().unwrap_or_else(|| self.fresh_dim())).collect();
-        Type { dtype: common.dtype, shape: common.shape.as_ref().map(dims), contents: common.contents.clone() }
+    pub(super) fn type_for(&self, common: &Common) -> Type {
+        let dim = |dim: &Option<Dim>| dim.clone().unwrap_or_else(|| self.fresh_dim());
+        let shape = common.shape.shape().map(|shape| shape.iter().map(dim).collect());
+        Type { dtype: common.dtype, shape, contents: common.contents.clone() }
     }
 
-    fn with_regions(&self, op: Op, inputs: &[Value], regions: Vec<Block>, outputs: &[Common]) -> crate::Values {
+    pub(super) fn with_regions(&self, op: Op, inputs: &[Value], regions: Vec<Block>, outputs: &[Common]) -> Values {
         let outputs = outputs.iter().map(|common| self.type_for(common)).collect_vec();
         let defines = self.claim_fresh_dims(&outputs);
         self.append(Node { regions, defines, ..Node::new(op, inputs, self.origin()) }, outputs)
@@ -91,6 +93,7 @@ impl Builder {
         if count == 1 {
             return branch(0);
         }
+        let outer_symbols = self.function().symbol_count();
         let mut regions: Vec<Block> = (0..count).map(|index| self.region(|| branch(index))).try_collect()?;
         let Ok(arity) = regions.iter().map(|region| region.results.len()).all_equal_value() else {
             bail!("the branches have different numbers of results");
@@ -102,58 +105,22 @@ impl Builder {
             region.results = without(&region.results, &shared);
         }
         let common = |i: usize| {
-            let types = regions.iter().map(|region| self.ty(region.results[i])).collect_vec();
-            types.iter().try_fold(Common::of(&types[0]), |common, ty| common.join(ty))
+            let types =
+                regions.iter().map(|region| Common::of(&self.ty(region.results[i]), outer_symbols)).collect_vec();
+            types.iter().try_fold(types[0].clone(), |common, other| common.join(other))
         };
         let outputs: Vec<_> = (0..regions[0].results.len()).map(common).try_collect()?;
         Ok(merged(&shared, &self.with_regions(Op::Case, &[selector], regions, &outputs)))
     }
-
-    /// An [`Op::While`]. The variables' types are widened until the body keeps them.
-    pub fn while_loop(
-        &self,
-        initial: &[Value],
-        condition: LoopPart<Value>,
-        body: LoopPart<Vec<Value>>,
-    ) -> Result<Vec<Value>> {
-        let part = |types: &[Common], invariant: &[Option<Value>], build: LoopPart<Vec<Value>>| {
-            let params = || types.iter().map(|common| self.param(self.type_for(common))).collect_vec();
-            self.region(|| build(&merged(invariant, &params())))
-        };
-        let checked_body = |variables: &[Value]| {
-            let next = body(variables)?;
-            ensure!(next.len() == initial.len(), "the loop has {} variables, not {}", initial.len(), next.len());
-            Ok(next)
-        };
-        let types_of = |values: &[Value]| values.iter().map(|&value| Common::of(&self.ty(value))).collect_vec();
-
-        // Weights and handles pass through the body unchanged. Seen from outside the loop, they are constants.
-        let trial = part(&types_of(initial), &vec![None; initial.len()], &checked_body)?;
-        let unchanged = |(&value, param, result): (&Value, &Value, &Value)| (param == result).then_some(value);
-        let invariant = izip!(initial, &trial.params, &trial.results).map(unchanged).collect_vec();
-
-        let inputs = without(initial, &invariant);
-        let mut types = types_of(&inputs);
-        loop {
-            let body = part(&types, &invariant, &|variables| Ok(without(&checked_body(variables)?, &invariant)))?;
-            let widened: Vec<_> =
-                izip!(&types, &body.results).map(|(ty, &next)| ty.join(&self.ty(next))).try_collect()?;
-            if widened == types {
-                let condition = part(&types, &invariant, &|variables| Ok(vec![condition(variables)?]))?;
-                return Ok(merged(&invariant, &self.with_regions(Op::While, &inputs, vec![condition, body], &types)));
-            }
-            types = widened;
-        }
-    }
 }
 
 /// The values at the positions that `known` leaves open.
-fn without(values: &[Value], known: &[Option<Value>]) -> Vec<Value> {
+pub(super) fn without(values: &[Value], known: &[Option<Value>]) -> Vec<Value> {
     izip!(values, known).filter(|(_, known)| known.is_none()).map(|(&value, _)| value).collect()
 }
 
 /// `known`, with its gaps filled from `rest` in order.
-fn merged(known: &[Option<Value>], rest: &[Value]) -> Vec<Value> {
+pub(super) fn merged(known: &[Option<Value>], rest: &[Value]) -> Vec<Value> {
     let mut rest = rest.iter().copied();
     known.iter().filter_map(|value| value.or_else(|| rest.next())).collect()
 }

@@ -1,7 +1,7 @@
 //! Reading functions from text.
 
 use super::cursor::Cursor;
-use crate::{Block, Function, Node, NodeId, Op, Origin, Type, Value};
+use crate::{Block, Contents, Function, Node, NodeId, Op, Origin, Type, Value};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_tensor::{Dim, Error, MAX_RANK, Result, Symbol, bail, ensure};
@@ -177,9 +177,11 @@ fn read_type(text: &mut Cursor) -> Result<Type> {
         ensure!(shape.len() <= MAX_RANK, "a tensor has at most {MAX_RANK} dimensions");
         ty.shape = Some(shape.into());
     }
-    if text.eat("<") {
+    if text.eat("<!>") {
+        ty.contents = Contents::Nothing;
+    } else if text.eat("<") {
         let dim = |text: &mut Cursor| if text.eat("?") { Ok(None) } else { text.dim().map(Some) };
-        ty.contents = Some(text.list_until(">", dim)?.into());
+        ty.contents = Contents::Shaped(text.list_until(">", dim)?.into());
     }
     Ok(ty)
 }

@@ -1,7 +1,7 @@
 //! Writing functions as text.
 
 use super::notation;
-use crate::{Block, Function, Node, Op, Origin, Type, Value};
+use crate::{Block, Contents, Function, Node, Op, Origin, Type, Value};
 use itertools::Itertools;
 use ron::ser::PrettyConfig;
 use rustc_hash::FxHashMap;
@@ -46,7 +46,11 @@ impl Display for Type {
             Some(shape) => write!(f, "[{}]", shape.iter().format(", "))?,
             None => f.write_str("[*]")?,
         }
-        let Some(contents) = &self.contents else { return Ok(()) };
+        let contents = match &self.contents {
+            Contents::Nothing => return f.write_str("<!>"),
+            Contents::Shaped(shape) => shape,
+            Contents::Unknown => return Ok(()),
+        };
         write!(f, "<{}>", contents.iter().map(|dim| dim.as_ref().map_or("?".into(), Dim::to_string)).format(", "))
     }
 }
