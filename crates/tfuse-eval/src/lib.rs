@@ -9,6 +9,7 @@ mod fold;
 mod interpret;
 pub mod layout;
 mod lifetimes;
+pub mod lists;
 mod meter;
 mod number;
 mod ops;

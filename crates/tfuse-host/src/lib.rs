@@ -4,18 +4,19 @@
 //! give it anything, and asks the budget before it allocates a size that data decides.
 
 pub mod array;
+pub mod hashing;
 pub mod math;
+pub mod parsing;
+pub mod strings;
 pub mod tables;
+pub mod predicates;
 pub mod variables;
+pub mod indexing;
+pub mod scatter;
 
 use std::any::Any;
+use tfuse_ir::arguments;
 use tfuse_tensor::{Error, Object, Result, Tensor};
-
-fn arguments<const N: usize>(inputs: Vec<Tensor>) -> Result<[Tensor; N]> {
-    inputs
-        .try_into()
-        .map_err(|inputs: Vec<_>| Error::invalid(format_args!("expected {N} inputs, not {}", inputs.len())))
-}
 
 /// What a handle refers to. `kind` names it for the error.
 fn resource<'a, T: Any>(handle: &'a Tensor, kind: &str) -> Result<&'a T> {

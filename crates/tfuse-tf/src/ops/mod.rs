@@ -2,12 +2,17 @@
 
 mod array;
 mod calls;
+pub mod control;
 mod gradients;
+mod hashing;
+pub mod lists;
 mod math;
 mod nn;
+mod parsing;
 mod sources;
 mod tables;
 mod variables;
+mod scatter;
 
 pub use variables::read_variable;
 

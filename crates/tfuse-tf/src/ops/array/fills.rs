@@ -25,10 +25,11 @@ fn empty(cx: &Import, shape: Value) -> Result<Value> {
 
 #[tf_op("ZerosLike")]
 fn zeros_like(cx: &Import, x: Value) -> Result<Value> {
-    if matches!(cx.dtype(x), DType::Resource | DType::Variant) {
-        unsupported!("zeros like a {} tensor are not supported", cx.dtype(x));
+    match cx.dtype(x) {
+        DType::Resource => unsupported!("zeros like a resource are not supported"),
+        DType::Variant => crate::ops::lists::zeros_like(cx, x),
+        dtype => cx.zeros(dtype, cx.shape(x)?.iter()),
     }
-    cx.zeros(cx.dtype(x), cx.shape(x)?.iter())
 }
 
 #[tf_op("OnesLike")]

@@ -113,6 +113,9 @@ fn add_n(cx: &Import, terms: &[Value]) -> Result<Value> {
     if let &[only] = terms {
         return Ok(only);
     }
+    if let Some((&first, rest)) = terms.split_first().filter(|&(&first, _)| cx.dtype(first) == DType::Variant) {
+        return rest.iter().try_fold(first, |sum, &term| crate::ops::lists::add(cx, sum, term));
+    }
     let terms = cx.same_shape(terms, None)?;
     widened(cx, [terms[0]], |[first]| {
         terms[1..].iter().try_fold(first, |sum, &term| cx.add(sum, cx.cast(term, cx.dtype(sum))?))

@@ -1,0 +1,58 @@
+//! Branches and loops over functions.
+//!
+//! None of these may be lowered late, when the functions are out of reach, so they ask for no rank and no constant.
+
+mod branches;
+mod loops;
+
+use super::prelude::*;
+use tfuse_host::predicates::{PassOn, ToBool};
+use tfuse_ir::Builder;
+
+/// A predicate of any dtype and rank, as a boolean scalar.
+pub fn truth(builder: &Builder, x: Value) -> Result<Value> {
+    match builder.ty(x).shape.as_deref() {
+        Some([]) if builder.dtype(x).is_plain() => builder.cast(x, DType::Bool),
+        Some(shape @ [_, ..]) => {
+            builder.less(0.0, builder.dim_scalar(DType::I64, shape.iter().product::<tfuse_tensor::Dim>())?)
+        }
+        _ => builder.host(ToBool, &[x], Type::scalar(DType::Bool)),
+    }
+}
+
+/// Requires a tensor to have the given rank, and gives it a type that says so.
+pub fn with_rank(builder: &Builder, x: Value, rank: usize) -> Result<Value> {
+    let Some(shape) = builder.ty(x).shape else {
+        return builder.host(PassOn, &[x], Type::new(builder.dtype(x), builder.fresh_shape(rank)));
+    };
+    ensure!(shape.len() == rank, "expected a tensor of rank {rank}, not one of shape {shape:?}");
+    Ok(x)
+}
+
+/// Gives back the ranks that a late node lost, so that the nodes to come need not be late too.
+fn with_declared_ranks(cx: &Import, mut values: Vec<Value>) -> Result<Vec<Value>> {
+    let declared: Vec<DeclaredShape> = cx.attr("output_shapes")?;
+    for (value, declared) in values.iter_mut().zip(declared) {
+        let ty = cx.ty(*value);
+        let is_lost = ty.shape.is_none() && !matches!(ty.dtype, DType::Resource | DType::Variant);
+        if let Some(declared) = declared.filter(|_| is_lost) {
+            *value = with_rank(cx, *value, declared.len())?;
+        }
+    }
+    Ok(values)
+}
+
+#[tf_op("ToBool")]
+fn to_bool(cx: &Import, x: Value) -> Result<Value> {
+    truth(cx, x)
+}
+
+#[tf_op("Print", ignores = ["message", "first_n", "summarize"])]
+fn print(_: &Import, x: Value) -> Result<Value> {
+    Ok(x)
+}
+
+#[tf_op("PrintV2", ignores = ["output_stream", "end"])]
+fn print_nothing(_: &Import) -> Result<()> {
+    Ok(())
+}
