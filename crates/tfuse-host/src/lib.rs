@@ -4,12 +4,20 @@
 //! give it anything, and asks the budget before it allocates a size that data decides.
 
 pub mod array;
+pub mod boxes;
+pub mod codecs;
+pub mod control;
+pub mod ctc;
 pub mod hashing;
+pub mod image;
 pub mod math;
 pub mod parsing;
+pub mod signal;
 pub mod strings;
+pub mod random;
 pub mod tables;
 pub mod predicates;
+pub mod tensor_arrays;
 pub mod variables;
 pub mod indexing;
 pub mod scatter;
@@ -21,4 +29,9 @@ use tfuse_tensor::{Error, Object, Result, Tensor};
 /// What a handle refers to. `kind` names it for the error.
 fn resource<'a, T: Any>(handle: &'a Tensor, kind: &str) -> Result<&'a T> {
     handle.item::<Object>()?.get().ok_or_else(|| Error::invalid(format_args!("the handle does not refer to {kind}")))
+}
+
+/// The elements of a tensor of zeros, if the budget allows it.
+fn zeroed<T: Clone + Default>(shape: &[usize], budget: &tfuse_tensor::Budget) -> Result<Vec<T>> {
+    indexing::filled(T::default(), tfuse_tensor::element_count(shape)?, budget)
 }

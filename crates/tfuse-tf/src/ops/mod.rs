@@ -1,19 +1,30 @@
 //! The lowering of each TensorFlow op, by family.
 
 mod array;
+mod boxes;
 mod calls;
+mod codecs;
+mod ctc;
+mod declare;
+mod dataflow;
 pub mod control;
 mod gradients;
 mod hashing;
+mod image;
 pub mod lists;
 mod math;
 mod nn;
 mod parsing;
+mod signal;
+mod random;
+mod refused;
 mod sources;
 mod tables;
+mod tensor_arrays;
 mod variables;
 mod scatter;
 
+pub use refused::{is_forbidden, why_refused};
 pub use variables::read_variable;
 
 /// What most lowerings need.

@@ -5,9 +5,11 @@ mod diagonals;
 mod fills;
 mod gathers;
 mod joins;
-mod operands;
+pub mod operands;
 mod padding;
 mod reorder;
 mod reshape;
 mod shapes;
 mod slices;
+
+pub(super) use operands::with_rank;

@@ -1,0 +1,102 @@
+//! Writing into a strided slice.
+
+use super::{Combine, combine_rows};
+use crate::arguments;
+use crate::indexing::{room_for, vector};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+use tfuse_eval::layout::{Runs, Span, broadcast, strides};
+use tfuse_ir::HostOp;
+use tfuse_tensor::{Budget, Result, Shape, Tensor, ensure};
+
+/// `(x, begin, end, steps, value) -> x`, after `x[begin:end:steps] = value`. Each mask has a bit for each subscript.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SliceUpdate {
+    pub no_begin: i64,
+    pub no_end: i64,
+    pub ellipsis: i64,
+    pub new_axis: i64,
+    pub shrink: i64,
+    /// Whether the value may repeat to fill the slice.
+    pub broadcasts: bool,
+}
+
+#[typetag::serde]
+impl HostOp for SliceUpdate {
+    fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
+        let [mut x, begin, end, steps, value] = arguments(inputs)?;
+        self.assign(&mut x, [&begin, &end, &steps], &value, budget)?;
+        Ok(vec![x])
+    }
+}
+
+impl SliceUpdate {
+    /// In place. `bounds` are the begins, the ends and the steps.
+    pub fn assign(&self, target: &mut Tensor, bounds: [&Tensor; 3], value: &Tensor, budget: &Budget) -> Result<()> {
+        let (spans, shape) = self.spans(target.shape(), bounds)?;
+        let given = value.shape();
+        ensure!(self.broadcasts || *shape == *given, "the slice has the shape {shape:?}, and its value {given:?}");
+        if shape.contains(&0) {
+            return Ok(());
+        }
+        let extra_ones = given.iter().take(given.len().saturating_sub(shape.len())).take_while(|&&size| size == 1);
+        let value = broadcast(&value.part(0, &given[extra_ones.count()..])?, &shape, budget)?;
+
+        let (mut strides, mut first) = (strides(target.shape()), 0);
+        for (span, stride) in izip!(&spans, &mut strides) {
+            first += span.start as usize * *stride as usize;
+            *stride *= if span.size > 1 { span.step as isize } else { 0 };
+        }
+        let runs = Runs::new(&spans.iter().map(|span| span.size).collect::<Shape>(), [&strides], [first]);
+        let (length, [step]) = (runs.length as isize, runs.steps);
+        let mut positions = room_for(value.len(), budget)?;
+        runs.for_each(|[first]| positions.extend((0..length).map(|i| first.wrapping_add_signed(i * step))));
+        combine_rows(target, &positions, 1, &value, Combine::Update)
+    }
+
+    /// A span for each axis, and the shape of the slice.
+    fn spans(&self, whole: &[usize], [begin, end, steps]: [&Tensor; 3]) -> Result<(Vec<Span>, Shape)> {
+        const MAX_SUBSCRIPTS: usize = 31;
+        let (begin, end, steps) = (vector(begin, "begin")?, vector(end, "end")?, vector(steps, "strides")?);
+        let count = steps.len();
+        ensure!(begin.len() == count && end.len() == count, "begin, end and strides must be equally long");
+        ensure!(count <= MAX_SUBSCRIPTS, "a slice has at most {MAX_SUBSCRIPTS} indices, not {count}");
+        ensure!(self.ellipsis.count_ones() <= 1, "a slice may have only one ellipsis");
+        let named = (0..count).filter(|bit| (self.ellipsis | self.new_axis) >> bit & 1 == 0).count();
+        ensure!(named <= whole.len(), "a tensor of shape {whole:?} cannot take {named} indices");
+
+        let (mut spans, mut shape) = (Vec::new(), Shape::new());
+        for bit in 0..=count {
+            let (has, rest) = (|mask: i64| mask >> bit & 1 == 1, &whole[spans.len()..]);
+            if bit == count || has(self.ellipsis) {
+                let skipped = if bit == count { rest } else { &rest[..whole.len() - named] };
+                spans.extend(skipped.iter().map(|&size| Span::new(0, size)));
+                shape.extend_from_slice(skipped);
+            } else if has(self.new_axis) {
+                shape.push(1);
+            } else if has(self.shrink) {
+                let (index, size) = (begin[bit], rest[0] as i64);
+                ensure!(steps[bit] > 0, "a single index cannot have the step {}", steps[bit]);
+                ensure!((-size..size).contains(&index), "index {index} is out of range for an axis of size {size}");
+                spans.push(Span::new(index.rem_euclid(size) as usize, 1));
+            } else {
+                ensure!(steps[bit] != 0, "a slice's step must not be 0");
+                let bound = |mask, value| (!has(mask)).then_some(value);
+                let span =
+                    span(rest[0] as i64, bound(self.no_begin, begin[bit]), bound(self.no_end, end[bit]), steps[bit]);
+                shape.push(span.size);
+                spans.push(span);
+            }
+        }
+        Ok((spans, shape))
+    }
+}
+
+/// Python's `begin:end:step` over an axis of the given size.
+fn span(size: i64, begin: Option<i64>, end: Option<i64>, step: i64) -> Span {
+    let (first, last) = if step > 0 { (0, size) } else { (size - 1, -1) };
+    let place = |bound: i64| if bound < 0 { bound + size } else { bound }.clamp(first.min(last), first.max(last));
+    let (start, stop) = (begin.map_or(first, place), end.map_or(last, place));
+    let distance = ((stop - start) * step.signum()).max(0) as u64;
+    Span { start, step, size: distance.div_ceil(step.unsigned_abs()) as usize }
+}
