@@ -1,0 +1,4 @@
+//! Hashing strings, and crossing features.
+
+mod buckets;
+mod crosses;

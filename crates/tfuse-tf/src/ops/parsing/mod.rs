@@ -1,0 +1,4 @@
+//! Ops that read tensors out of strings.
+
+mod examples;
+mod features;
