@@ -1,0 +1,144 @@
+//! Ranking the elements of each row. These ops take int32, int64, uint64, float32 and float64.
+
+use crate::arguments;
+use crate::indexing::{count, index_tensor, is_within, sizes, vector};
+use serde::{Deserialize, Serialize};
+use std::cmp::Ordering;
+use tfuse_eval::{Meter, Real};
+use tfuse_ir::HostOp;
+use tfuse_tensor::{Budget, DType, Result, Tensor, bail, dispatch, ensure};
+
+/// The size of the last axis, and the sizes of the others.
+fn row_length(x: &Tensor) -> Result<(usize, &[usize])> {
+    let Some((&length, outer)) = x.shape().split_last() else { bail!("the input must not be a scalar") };
+    Ok((length, outer))
+}
+
+/// NaN comes after all numbers.
+fn descending<T: Real>(a: &T, b: &T) -> Ordering {
+    b.partial_cmp(a).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+}
+
+/// `(x, k) -> (values, positions)` of the greatest `k` in each row. Of equals, the first wins.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TopK {
+    pub sorted: bool,
+    pub dtype: DType,
+}
+
+#[typetag::serde]
+impl HostOp for TopK {
+    fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
+        let [x, k] = arguments(inputs)?;
+        let (k, (length, outer)) = (count(&k, "k")?, row_length(&x)?);
+        ensure!(k <= length, "cannot take the top {k} of rows of {length}");
+        let shape = [outer, &[k]].concat();
+        dispatch!([I32, I64, U64, F32, F64], x.dtype(), T => {
+            let (values, positions) = self.select::<T>(x.as_slice()?, length, k, budget)?;
+            Ok(vec![Tensor::new(&shape, values)?, index_tensor(self.dtype, &shape, positions)?])
+        })
+    }
+}
+
+impl TopK {
+    fn select<T: Real>(&self, x: &[T], length: usize, k: usize, budget: &Budget) -> Result<(Vec<T>, Vec<i64>)> {
+        let (mut results, mut best, mut meter) = ((Vec::new(), Vec::new()), Vec::new(), Meter::new(budget));
+        for row in x.chunks(length.max(1)).take_while(|_| k > 0) {
+            meter.spend(length)?;
+            best.clear();
+            best.extend(row.iter().copied().zip(0..).take(k + 1));
+            if k < length {
+                keep_best(&mut best, row);
+            }
+            if self.sorted || k == length {
+                best.sort_unstable_by(|a, b| descending(&a.0, &b.0).then(a.1.cmp(&b.1)));
+            }
+            results.extend(best.iter().copied());
+        }
+        Ok(results)
+    }
+}
+
+/// An element and its position in the row.
+type Entry<T> = (T, i64);
+
+/// Starts with the row's first `k + 1` entries, and ends with its best `k`, in a heap with the worst on top.
+/// The heap moves as TensorFlow's does, since models can see its order when they ask for no sorting.
+fn keep_best<T: Real>(heap: &mut Vec<Entry<T>>, row: &[T]) {
+    /// Most of a long row is below the heap's top, which is checked for this many elements at once.
+    const BLOCK: usize = 32;
+    let k = heap.len() - 1;
+    (0..heap.len() / 2).rev().for_each(|parent| {
+        let entry = heap[parent];
+        replace(heap, parent, entry);
+    });
+    let last = heap[k];
+    heap.truncate(k);
+    replace(heap, 0, last);
+    for (block, first) in row[k + 1..].chunks(BLOCK).zip((k as i64 + 1..).step_by(BLOCK)) {
+        let worst = heap[0].0;
+        if block.iter().fold(false, |any, &element| any | (element > worst)) {
+            for entry in block.iter().copied().zip(first..) {
+                if entry.0 > heap[0].0 {
+                    replace(heap, 0, entry);
+                }
+            }
+        }
+    }
+}
+
+/// Sinks the hole at `top` to a leaf, and lets the new entry rise from there.
+fn replace<T: Real>(heap: &mut [Entry<T>], top: usize, entry: Entry<T>) {
+    let beats = |a: Entry<T>, b: Entry<T>| a.0 > b.0 || (!a.0.lt(&b.0) && a.1 < b.1);
+    let mut hole = top;
+    while 2 * hole + 1 < heap.len() {
+        let (left, right) = (2 * hole + 1, 2 * hole + 2);
+        let worse = if right == heap.len() || beats(heap[right], heap[left]) { left } else { right };
+        (heap[hole], hole) = (heap[worse], worse);
+    }
+    while hole > top && beats(heap[(hole - 1) / 2], entry) {
+        (heap[hole], hole) = (heap[(hole - 1) / 2], (hole - 1) / 2);
+    }
+    heap[hole] = entry;
+}
+
+/// `(x, n) -> values`: the element of each row that `n` others lie below, or above if `reverse` is set.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NthElement {
+    pub reverse: bool,
+}
+
+#[typetag::serde]
+impl HostOp for NthElement {
+    fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
+        let [mut x, n] = arguments(inputs)?;
+        let (n, (length, outer)) = (count(&n, "n")?, row_length(&x)?);
+        ensure!(n < length, "rows of {length} have no element {n}");
+        let (shape, above) = (outer.to_vec(), if self.reverse { n } else { length - 1 - n });
+        dispatch!([I32, I64, U64, F32, F64], x.dtype(), T => {
+            let rows = x.as_slice_mut::<T>()?.chunks_mut(length);
+            Ok(vec![Tensor::new(&shape, rows.map(|row| *row.select_nth_unstable_by(above, descending).1).collect())?])
+        })
+    }
+}
+
+/// `(scores, targets, k) -> flags`: whether fewer than `k` classes beat the target, in a row that is all finite.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct InTopK;
+
+#[typetag::serde]
+impl HostOp for InTopK {
+    fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
+        let [scores, targets, k] = arguments(inputs)?;
+        let ([rows, classes], targets, []) =
+            (sizes(&scores, "the predictions")?, vector(&targets, "the targets")?, sizes(&k, "k")?);
+        ensure!(rows == targets.len(), "there are {rows} predictions, and {} targets", targets.len());
+        let (scores, k) = (scores.as_slice::<f32>()?, k.to_integer()?);
+        let is_in = |(row, &target): (usize, &i64)| {
+            let row = &scores[row * classes..][..classes];
+            let better = || row.iter().filter(|&&score| score > row[target as usize]).count() as i64;
+            is_within(target, classes) && row.iter().all(|score| score.is_finite()) && better() < k
+        };
+        Ok(vec![Tensor::vector(targets.iter().enumerate().map(is_in).collect())])
+    }
+}
