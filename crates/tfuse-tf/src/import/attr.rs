@@ -1,8 +1,9 @@
 //! Attributes as Rust values.
 
+use crate::ops::lists::constant_from_proto;
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_format::proto::{NameAttrList, TensorShapeProto};
-use tfuse_format::{dtype_from_proto, shape_from_proto, tensor_from_proto};
+use tfuse_format::{dtype_from_proto, shape_from_proto};
 use tfuse_tensor::{Bytes, DType, Error, Result, Tensor, bail};
 
 /// A `shape` attribute: `None` for an unknown rank or size.
@@ -40,7 +41,7 @@ conversions! {
     String: "a string", S, s, |value: &Bytes| Ok(String::from_utf8_lossy(value).into_owned());
     DType: "a dtype", Type, r#type, |&value| dtype_from_proto(value);
     DeclaredShape: "a shape", Shape, shape, |value: &TensorShapeProto| shape_from_proto(value);
-    Tensor: "a tensor", Tensor, tensor, tensor_from_proto;
+    Tensor: "a tensor", Tensor, tensor, constant_from_proto;
     NameAttrList: "a function", Func, func, |value: &NameAttrList| Ok(value.clone());
 }
 

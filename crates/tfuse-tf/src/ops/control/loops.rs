@@ -1,12 +1,10 @@
 //! Calling a function again and again.
 
-use super::{truth, with_declared_ranks, with_rank};
+use super::{require, truth, with_declared_ranks, with_rank};
 use crate::ops::lists;
 use crate::ops::prelude::*;
 use itertools::{Itertools, chain, izip};
 use tfuse_format::proto::NameAttrList;
-use tfuse_host::math::Assert;
-use tfuse_tensor::Bytes;
 
 #[tf_op("While", "StatelessWhile", ignores = ["parallel_iterations"])]
 fn while_loop(cx: &Import, initial: &[Value]) -> Result<Vec<Value>> {
@@ -28,8 +26,7 @@ fn for_loop(cx: &Import, start: Value, limit: Value, delta: Value, initial: &[Va
     let direction = cx.unary(tfuse_ir::Unary::Sign, delta)?;
     let is_short_of_limit = |counter| cx.less(0.0, cx.mul(cx.sub(limit, counter)?, direction)?);
     let ends = cx.or(is_short_of_limit(start)?, cx.equal(start, limit)?)?;
-    let message = cx.literal(Tensor::scalar(Bytes::from("the step leads away from the limit")))?;
-    cx.host_multi(Assert { shown: 1 }, &[ends, message], Vec::new())?;
+    require(cx, ends, "the step leads away from the limit")?;
 
     let step = |variables: &[Value]| {
         let next = cx.call(&body, &[&[cx.cast(variables[0], DType::I32)?], &variables[1..]].concat())?;

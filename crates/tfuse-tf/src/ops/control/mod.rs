@@ -4,20 +4,30 @@
 
 mod branches;
 mod loops;
+mod optionals;
 
 use super::prelude::*;
+use tfuse_host::math::Assert;
 use tfuse_host::predicates::{PassOn, ToBool};
 use tfuse_ir::Builder;
+use tfuse_tensor::{Bytes, Dim};
 
 /// A predicate of any dtype and rank, as a boolean scalar.
 pub fn truth(builder: &Builder, x: Value) -> Result<Value> {
     match builder.ty(x).shape.as_deref() {
         Some([]) if builder.dtype(x).is_plain() => builder.cast(x, DType::Bool),
-        Some(shape @ [_, ..]) => {
-            builder.less(0.0, builder.dim_scalar(DType::I64, shape.iter().product::<tfuse_tensor::Dim>())?)
-        }
+        Some(shape @ [_, ..]) => builder.less(0.0, builder.dim_scalar(DType::I64, shape.iter().product::<Dim>())?),
         _ => builder.host(ToBool, &[x], Type::scalar(DType::Bool)),
     }
+}
+
+/// Fails at run time unless a boolean scalar is true.
+pub fn require(builder: &Builder, condition: Value, message: &'static str) -> Result<()> {
+    if builder.as_constant(condition) != Some(Tensor::scalar(true)) {
+        let message = builder.literal(Tensor::scalar(Bytes::from(message)))?;
+        builder.host_multi(Assert { shown: 1 }, &[condition, message], Vec::new())?;
+    }
+    Ok(())
 }
 
 /// Requires a tensor to have the given rank, and gives it a type that says so.
@@ -30,7 +40,7 @@ pub fn with_rank(builder: &Builder, x: Value, rank: usize) -> Result<Value> {
 }
 
 /// Gives back the ranks that a late node lost, so that the nodes to come need not be late too.
-fn with_declared_ranks(cx: &Import, mut values: Vec<Value>) -> Result<Vec<Value>> {
+pub fn with_declared_ranks(cx: &Import, mut values: Vec<Value>) -> Result<Vec<Value>> {
     let declared: Vec<DeclaredShape> = cx.attr("output_shapes")?;
     for (value, declared) in values.iter_mut().zip(declared) {
         let ty = cx.ty(*value);

@@ -3,16 +3,15 @@
 //! An `element_shape` is a value, as [`element_shape`] makes one.
 
 use super::facts;
-use crate::ops::control::with_rank;
+use crate::ops::control::{require, with_rank};
 use crate::ops::prelude::*;
 use itertools::{Itertools, chain, izip};
 use tfuse_eval::lists::{
     AddLists, ConcatItems, ElementShape, EmptyList, GatherItems, GetItem, ListFromTensor, ListLength, PopBack,
     PushBack, Reserve, ScatterItems, SetItem, SplitToList, Stack, ZerosLikeList,
 };
-use tfuse_host::math::Assert;
 use tfuse_ir::{Builder, Contents};
-use tfuse_tensor::{Bytes, Dim};
+use tfuse_tensor::Dim;
 
 pub fn element_shape(builder: &Builder, shape: &DeclaredShape) -> Result<Value> {
     builder.literal(ElementShape::new(shape.clone()).to_tensor(DType::I64)?)
@@ -198,12 +197,7 @@ impl Rows {
         let counts: Vec<_> = lists.iter().map(|&(_, list)| length(builder, list)).try_collect()?;
         let Some(&count) = counts.first() else { bail!("expected at least one tensor") };
         for &other in counts.iter().filter(|&&other| other != count) {
-            let message = builder.literal(Tensor::scalar(Bytes::from("the tensors' numbers of rows differ")))?;
-            builder.host_multi(
-                Assert { shown: 1 },
-                &[builder.equal(count, other)?, message, count, other],
-                Vec::new(),
-            )?;
+            require(builder, builder.equal(count, other)?, "the tensors have different numbers of rows")?;
         }
         Ok(Self { lists, count })
     }

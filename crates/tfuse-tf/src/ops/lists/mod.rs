@@ -2,6 +2,9 @@
 
 mod build;
 mod facts;
+mod stored;
 mod tensor_list;
+mod tensor_map;
 
 pub use build::*;
+pub use stored::constant_from_proto;
