@@ -48,11 +48,12 @@ impl HostOp for InitializeTableFromText {
 }
 
 impl InitializeTableFromText {
-    /// TensorFlow drops every carriage return, even in the middle of a line.
-    fn lines(&self, text: &[u8]) -> Result<Vec<Bytes>> {
-        let text: Bytes = text.iter().copied().filter(|&byte| byte != b'\r').collect();
-        let lines = text.split_inclusive(|&byte| byte == b'\n').take(self.line_count.unwrap_or(usize::MAX));
-        let lines: Vec<_> = lines.map(|line| text.slice_ref(line.strip_suffix(b"\n").unwrap_or(line))).collect();
+    /// A line may end in one carriage return. After the last line feed, that alone makes no line.
+    fn lines(&self, text: &Bytes) -> Result<Vec<Bytes>> {
+        let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        let mut lines: Vec<_> = lines.map(|line| text.slice_ref(line)).collect();
+        lines.pop_if(|last| last.is_empty());
+        lines.truncate(self.line_count.unwrap_or(usize::MAX));
         if let Some(position) = lines.iter().position(Bytes::is_empty) {
             bail!("line {} of the file is empty", position + 1);
         }

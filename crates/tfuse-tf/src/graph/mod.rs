@@ -1,11 +1,16 @@
 //! A loaded model: one graph, its restored state, and the import of its endpoints.
 
 mod files;
+mod objects;
+mod reach;
+mod refusals;
 mod restore;
+mod salvage;
+mod state;
 mod survey;
 
 use crate::endpoint::{Endpoint, Port};
-use crate::import::{Body, Importer, NO_BINDINGS, Phase, Walk};
+use crate::import::{Body, Importer, NO_BINDINGS, Phase, TensorName, Walk};
 use itertools::{Itertools, izip};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -13,13 +18,14 @@ use std::any::Any;
 use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tfuse_format::proto::{FunctionDef, MetaGraphDef, NodeDef};
 use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
 use tfuse_tensor::{Dim, Object, Result, Tensor, bail};
 
-pub use files::ReadModelFile;
-pub use survey::Refusal;
+pub use files::ModelFolder;
+pub use refusals::Refusal;
 
 /// What a compiled function may assume of one dimension of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,10 +42,15 @@ pub struct Graph {
     functions: FxHashMap<String, usize>,
     /// Open only while the model is being restored.
     checkpoint: Option<Checkpoint>,
+    has_checkpoint: bool,
     /// Tensors that hold the path of an asset, and those paths.
     assets: Vec<(String, Tensor)>,
     /// Handles to variables and tables, by the name under which nodes share them.
     resources: Mutex<FxHashMap<String, Tensor>>,
+    /// The state that loading had to leave out, by its id, with the reason.
+    unrestored: FxHashMap<usize, Refusal>,
+    /// Whether a function has been handed out, with state in it as constants.
+    has_served: AtomicBool,
 }
 
 impl Graph {
@@ -52,12 +63,22 @@ impl Graph {
 
     /// As [`Self::open`], for one of the graphs of a file that is already in memory.
     pub fn new(file: ModelFile, selected: usize, weights: Weights) -> Result<Self> {
-        let (functions, resources) = Default::default();
-        let mut graph = Self { file, selected, functions, checkpoint: None, assets: Vec::new(), resources };
+        let (functions, has_checkpoint, assets, resources, unrestored, has_served) = Default::default();
+        let mut graph = Self {
+            file,
+            selected,
+            functions,
+            checkpoint: None,
+            has_checkpoint,
+            assets,
+            resources,
+            unrestored,
+            has_served,
+        };
         let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
         graph.functions = izip!(names, 0..).filter_map(|(name, position)| Some((name?, position))).collect();
         graph.restore(weights).map_err(|error| error.at(graph.file.path.display()))?;
-        graph.survey_signatures();
+        graph.survey_signatures()?;
         Ok(graph)
     }
 
@@ -110,10 +131,14 @@ impl Graph {
     /// Fails if it needs anything that is not supported, and names all of that.
     pub fn import(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>]) -> Result<Function> {
         let _span = tracing::info_span!("import").entered();
-        self.survey(endpoint)?;
-        let function = self.lower(endpoint, shapes, Phase::Serving)?;
-        survey::refuse(&survey::refusals_in(&function))?;
-        Ok(function)
+        loop {
+            let function = self.lower(endpoint, shapes, Phase::Serving)?;
+            refusals::refuse(&self.refusals_in(&function))?;
+            if !self.mark_writes(&function)? {
+                self.has_served.store(true, Relaxed);
+                return Ok(function);
+            }
+        }
     }
 
     /// Lowers an endpoint for its inputs' declared shapes, with a failure in the place of anything unsupported.
@@ -143,9 +168,8 @@ impl Graph {
                 shape.as_ref().map_or(Type::unranked(*dtype), |shape| Type::new(*dtype, shape.iter().map(&mut dim)));
             walk.feed(tensor, builder.param(ty));
         }
-        let results = endpoint.outputs.iter().map(|port| walk.fetch(&port.tensor, port.dtype)).try_collect()?;
-        endpoint.targets.iter().try_for_each(|target| walk.run(target))?;
-        drop(walk);
+        let fetches = endpoint.outputs.iter().map(|port| (TensorName::parse(&port.tensor), port.dtype));
+        let results = walk.lower(fetches, &endpoint.targets)?;
         Ok(importer.builder.finish(results))
     }
 }

@@ -1,14 +1,15 @@
 //! Bringing a SavedModel's state to life as TensorFlow does: by running its restore op and then its init op.
 
-use super::{Graph, survey};
+use super::{Graph, ModelFolder};
 use crate::endpoint::{Endpoint, Port};
 use crate::import::Phase;
 use std::path::Path;
+use std::time::{Duration, Instant};
 use tfuse_format::proto::Message;
 use tfuse_format::proto::collection_def::Kind;
 use tfuse_format::proto::tensor_info::Encoding;
 use tfuse_format::proto::{AssetFileDef, TensorInfo};
-use tfuse_format::{Checkpoint, Weights, model_path};
+use tfuse_format::{Checkpoint, Weights};
 use tfuse_tensor::{Budget, Bytes, DType, Error, Result, Tensor};
 
 pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -21,27 +22,43 @@ impl Graph {
     pub(super) fn restore(&mut self, weights: Weights) -> Result<()> {
         let _span = tracing::info_span!("restore").entered();
         let Some(folder) = self.file.folder.clone() else { return Ok(()) };
-        self.assets = self.asset_paths(&folder)?;
+        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(LOAD_SECONDS)), LOAD_BYTES, None);
+        self.assets = self.asset_paths()?;
 
-        let prefix = folder.join("variables").join("variables");
-        let has_files = std::fs::read_dir(folder.join("variables")).is_ok_and(|mut entries| entries.next().is_some());
-        if let Some(saver) = self.meta().saver_def.clone().filter(|_| has_files) {
-            self.checkpoint = Some(Checkpoint::open(&prefix, weights)?);
-            let file_name = Port::new(&saver.filename_tensor_name, DType::String, Some(Vec::new()));
-            let endpoint =
-                Endpoint { inputs: vec![file_name], outputs: Vec::new(), targets: vec![saver.restore_op_name] };
-            self.run_once(&endpoint, vec![path_tensor(&prefix)]).map_err(|error| error.at("restoring variables"))?;
-            self.checkpoint = None;
+        self.has_checkpoint =
+            std::fs::read_dir(folder.join("variables")).is_ok_and(|mut entries| entries.next().is_some());
+        if self.has_checkpoint {
+            let prefix = folder.join("variables").join("variables");
+            self.restore_variables(&prefix, weights, &budget)?;
         }
         let init = Endpoint { targets: self.init_ops(), ..Endpoint::default() };
-        self.run_once(&init, Vec::new()).map_err(|error| error.at("running the init op"))
+        self.run_once(&init, Vec::new(), &budget).map_err(|error| error.at("running the init op"))
     }
 
-    fn run_once(&self, endpoint: &Endpoint, inputs: Vec<Tensor>) -> Result<()> {
-        let function = self.lower_as_declared(endpoint, Phase::Loading)?;
-        survey::refuse(&survey::refusals_in(&function))?;
-        let deadline = std::time::Instant::now() + std::time::Duration::from_secs(LOAD_SECONDS);
-        tfuse_eval::run_function(&function, inputs, &Budget::new(Some(deadline), LOAD_BYTES, None)).map(drop)
+    fn restore_variables(&mut self, prefix: &Path, weights: Weights, budget: &Budget) -> Result<()> {
+        let Some(saver) = self.meta().saver_def.clone() else { return Ok(()) };
+        self.checkpoint = Some(Checkpoint::open(prefix, weights)?);
+        let file_name = Port::new(&saver.filename_tensor_name, DType::String, Some(Vec::new()));
+        let endpoint = Endpoint { inputs: vec![file_name], outputs: Vec::new(), targets: vec![saver.restore_op_name] };
+        let restored = self.run_once(&endpoint, vec![path_tensor(prefix)], budget);
+        let checkpoint = self.checkpoint.take();
+        let bound = restored.and_then(|()| checkpoint.iter().try_for_each(|saved| self.bind_objects(saved, budget)));
+        bound.map_err(|error| error.at("restoring variables"))
+    }
+
+    fn run_once(&mut self, endpoint: &Endpoint, inputs: Vec<Tensor>, budget: &Budget) -> Result<()> {
+        let mut function = self.lower_as_declared(endpoint, Phase::Loading)?;
+        self.drop_unsupported(&mut function)?;
+        tfuse_eval::run_function(&function, inputs, budget).map(drop)
+    }
+
+    /// The likely reason for which a variable has no value.
+    pub(crate) fn why_variables_are_empty(&self) -> &'static str {
+        match (&self.file.folder, self.has_checkpoint) {
+            (None, _) => "a GraphDef holds no variables' values, so freeze the graph or export a SavedModel",
+            (_, false) => "the model's variables/ folder is missing or empty",
+            (_, true) => "neither the checkpoint nor the init op gives it one",
+        }
     }
 
     fn collection(&self, name: &str) -> Option<&Kind> {
@@ -58,7 +75,8 @@ impl Graph {
         }
     }
 
-    fn asset_paths(&self, folder: &Path) -> Result<Vec<(String, Tensor)>> {
+    fn asset_paths(&self) -> Result<Vec<(String, Tensor)>> {
+        let folder = ModelFolder::of(&self.file)?;
         let mut assets = self.meta().asset_file_def.clone();
         if let Some(Kind::AnyList(list)) = self.collection("saved_model_assets").filter(|_| assets.is_empty()) {
             let decoded = list.value.iter().map(|any| AssetFileDef::decode(&any.value[..]).map_err(Error::invalid));
@@ -66,9 +84,7 @@ impl Graph {
         }
         let named =
             assets.iter().filter_map(|asset| Some((tensor_name(asset.tensor_info.as_ref()?)?, &asset.filename)));
-        named
-            .map(|(tensor, file)| Ok((tensor, path_tensor(&model_path(folder, Path::new("assets").join(file))?))))
-            .collect()
+        named.map(|(tensor, file)| Ok((tensor, path_tensor(&folder.join(&Path::new("assets").join(file))?)))).collect()
     }
 }
 

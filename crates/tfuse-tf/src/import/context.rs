@@ -14,7 +14,8 @@ use tfuse_ir::{Builder, Origin, Value};
 use tfuse_tensor::{DType, Error, Result, bail, ensure, unsupported};
 
 /// Attributes that only steer where or how fast TensorFlow runs an op.
-const HINTS: &[&str] = &["use_cudnn_on_gpu", "use_locking", "grad_a", "grad_b", "grad_x", "grad_y", "debug_name"];
+const HINTS: &[&str] =
+    &["use_cudnn_on_gpu", "use_locking", "grad_a", "grad_b", "grad_x", "grad_y", "debug_name", "allowed_devices"];
 
 /// One node being lowered. It is also the [`Builder`].
 ///
@@ -66,6 +67,17 @@ impl<'a> Import<'a> {
     /// has no name.
     pub fn is_saved_object(&self) -> bool {
         self.origin().caller().is_none() && self.graph().is_ok_and(|graph| graph.meta().object_graph_def.is_some())
+    }
+
+    /// All of the node's inputs, in order.
+    pub fn inputs(&self) -> Vec<Value> {
+        self.arguments.concat()
+    }
+
+    /// The position among [`Self::inputs`] of an argument, if this form of the op has it.
+    pub fn input_position(&self, name: &str) -> Option<usize> {
+        let argument = self.node.signature.input_arg.iter().position(|arg| arg.name == name)?;
+        Some(self.arguments[..argument].iter().map(|values| values.len()).sum())
     }
 
     pub fn argument<T: Argument<'a>>(&self, index: usize) -> Result<T> {

@@ -1,7 +1,7 @@
 //! Constants, placeholders, files, and ops that hand their inputs on.
 
 use super::prelude::*;
-use crate::graph::ReadModelFile;
+use crate::graph::ModelFolder;
 use crate::import::Phase;
 
 #[tf_op("Const", "HostConst")]
@@ -20,7 +20,7 @@ fn placeholder_with_default(_: &Import, default: Value) -> Result<Value> {
     Ok(default)
 }
 
-#[tf_op("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "GuaranteeConst", ignores = ["message"])]
+#[tf_op("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "GuaranteeConst", "RefIdentity", "DebugGradientIdentity", "DebugGradientRefIdentity", "XlaSharding", ignores = ["message", "sharding", "unspecified_dims"])]
 fn identity(_: &Import, inputs: &[Value]) -> Result<Vec<Value>> {
     Ok(inputs.to_vec())
 }
@@ -35,5 +35,5 @@ pub fn read_file(cx: &Import, path: Value) -> Result<Value> {
     if cx.phase() != Phase::Loading {
         unsupported!("the op reads a file, which a model may do only while it loads, and only in its own folder");
     }
-    cx.host(ReadModelFile::of(cx.graph()?.file()), &[path], Type::scalar(DType::String))
+    cx.host(ModelFolder::of(cx.graph()?.file())?, &[path], Type::scalar(DType::String))
 }

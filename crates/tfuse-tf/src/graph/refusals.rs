@@ -1,0 +1,61 @@
+//! What in an endpoint is not supported.
+
+use super::Graph;
+use super::state::State;
+use crate::endpoint::Endpoint;
+use crate::import::Phase;
+use itertools::Itertools;
+use std::fmt;
+use tfuse_ir::{Function, Node, Op};
+use tfuse_tensor::{Error, Result};
+
+/// One reason for which tfuse cannot run an endpoint, with a node that shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub op: String,
+    pub node: String,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub(super) fn of(node: &Node) -> Option<Self> {
+        let Op::Fail(failure) = &node.op else { return None };
+        let [op, node] = [node.origin.op(), node.origin.node()].map(|text| text.unwrap_or_default().to_owned());
+        failure.unsupported.then(|| Self { op, node, reason: failure.message.clone() })
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "node '{}' ({}): {}", self.node, self.op, self.reason)
+    }
+}
+
+pub(super) fn refuse(refusals: &[Refusal]) -> Result<()> {
+    match refusals {
+        [] => Ok(()),
+        [only] => Err(Error::unsupported(only)),
+        _ => Err(Error::unsupported(format_args!("the model cannot run:\n  {}", refusals.iter().format("\n  ")))),
+    }
+}
+
+impl Graph {
+    /// Everything that stops an endpoint from running.
+    pub fn refusals(&self, endpoint: &Endpoint) -> Result<Vec<Refusal>> {
+        Ok(self.refusals_in(&self.lower_as_declared(endpoint, Phase::Serving)?))
+    }
+
+    pub(super) fn refusals_in(&self, function: &Function) -> Vec<Refusal> {
+        let mut refusals = Vec::new();
+        function.walk(&function.body, &mut |node| refusals.extend(self.refusal_at(node)));
+        refusals.into_iter().unique_by(|refusal| (refusal.op.clone(), refusal.reason.clone())).collect()
+    }
+
+    /// A node that was not lowered, or that stands for state which could not be restored.
+    fn refusal_at(&self, node: &Node) -> Option<Refusal> {
+        match &node.op {
+            Op::Const(handles) => State::behind(&handles.0).find_map(|state| self.unrestored.get(&state.id()).cloned()),
+            _ => Refusal::of(node),
+        }
+    }
+}
