@@ -1,13 +1,33 @@
 //! Ops on strings.
 
+mod edit;
+mod encoding;
+mod join;
+mod patterns;
+mod printf;
+mod re2;
+mod scripts;
+mod split;
+mod summary;
+mod unicode;
 mod writer;
 
+pub use edit::{ChangeCase, StringLength, Strip, Substring, Unit};
+pub use encoding::{ByteOrder, Encoding, OutputEncoding};
+pub use join::{JoinStrings, NGrams, ReduceJoin, SegmentJoin};
+pub use patterns::{FullMatch, ReplaceMatches};
+pub use printf::{AsString, Flag, Notation};
+pub use scripts::UnicodeScript;
+pub use split::SplitStrings;
+pub use summary::FormatTensors;
+pub use unicode::{DecodeUnicode, EncodeUnicode, OnError, Repair, Transcode};
 pub(crate) use writer::{Excerpt, StringWriter};
 
+use crate::arguments;
 use tfuse_eval::Meter;
 use tfuse_tensor::{Budget, Bytes, Element, Error, Result, Tensor, ensure};
 
-pub(crate) fn at_element(error: Error, position: usize) -> Error {
+fn at_element(error: Error, position: usize) -> Error {
     error.at(format_args!("element {position}"))
 }
 
@@ -38,4 +58,28 @@ pub(crate) fn row_splits(splits: &Tensor, count: usize) -> Result<Vec<usize>> {
     let spans = splits.first() == Some(&0) && splits.last() == Some(&(count as i64));
     ensure!(spans && splits.is_sorted(), "row splits must rise from 0 to the number of values, {count}");
     Ok(splits.into_iter().map(|split| split as usize).collect())
+}
+
+/// The whole of an op from one tensor of strings to another.
+pub(crate) fn rewrite_strings(
+    inputs: Vec<Tensor>,
+    budget: &Budget,
+    mut write: impl FnMut(&[u8], &mut StringWriter) -> Result<()>,
+) -> Result<Vec<Tensor>> {
+    let [strings] = arguments(inputs)?;
+    let elements = strings.as_slice::<Bytes>()?;
+    Ok(vec![StringWriter::map(strings.shape(), elements, budget, |string, writer| write(string, writer))?])
+}
+
+/// As C's `isspace`, which unlike Rust's test includes the vertical tab.
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+fn trim_start(string: &[u8]) -> &[u8] {
+    &string[string.iter().take_while(|&&byte| is_space(byte)).count()..]
+}
+
+pub(crate) fn trim(string: &[u8]) -> &[u8] {
+    trim_start(&string[..string.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)])
 }

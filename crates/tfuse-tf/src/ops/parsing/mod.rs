@@ -1,4 +1,6 @@
 //! Ops that read tensors out of strings.
 
+mod decode;
 mod examples;
 mod features;
+mod tensors;
