@@ -27,7 +27,7 @@ impl Drafting {
         let (was_allowed, made_before) = (self.is_allowed.replace(is_allowed), self.drafts_made.get());
         let built = build();
         self.is_allowed.set(was_allowed);
-        Ok((built?, self.drafts_made.get() > made_before))
+        Ok((built?, is_allowed && self.drafts_made.get() > made_before))
     }
 }
 
