@@ -3,12 +3,18 @@
 //! A node that cannot be lowered becomes an `Op::Fail`, and the import goes on. So a fault in a part of the graph
 //! that turns out to be dead costs nothing, and all the faults that matter can be reported at once.
 
+mod arrays;
 mod attr;
 mod body;
 mod context;
+mod control;
 mod late;
 mod node;
+mod steps;
+mod stored;
+mod tasks;
 
+pub use arrays::{AS_LIST, GROWS};
 pub use attr::DeclaredShape;
 pub use body::{Body, TensorName, Walk};
 pub use context::Import;
@@ -17,7 +23,7 @@ pub use node::{Bindings, NO_BINDINGS, TypedNode};
 use crate::graph::Graph;
 use itertools::{Itertools, izip};
 use node::Slot;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use tfuse_format::op_signature;
 use tfuse_format::proto::{NodeDef, OpDef};
@@ -32,8 +38,6 @@ const MAX_NODES: usize = 5_000_000;
 pub enum Phase {
     /// Restoring and initialising. It may read the model's files.
     Loading,
-    /// Finding out what is written, so no state counts as constant yet.
-    Surveying,
     Serving,
 }
 
@@ -45,7 +49,10 @@ pub struct Importer<'g> {
     producer_version: i32,
     /// The node positions of each function that has been called.
     bodies: RefCell<FxHashMap<String, body::Positions>>,
+    /// The functions that are being inlined.
+    open_calls: RefCell<FxHashSet<String>>,
     nodes_lowered: Cell<usize>,
+    stored: stored::Stored,
 }
 
 /// A node's output.
@@ -64,7 +71,8 @@ impl From<Value> for Edge {
 impl<'g> Importer<'g> {
     pub fn new(graph: Option<&'g Graph>, producer_version: i32, phase: Phase) -> Self {
         let builder = Builder::new(tfuse_eval::fold);
-        Self { builder, graph, phase, producer_version, bodies: RefCell::default(), nodes_lowered: Cell::new(0) }
+        let (bodies, nodes_lowered, stored, open_calls) = Default::default();
+        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls }
     }
 
     fn graph(&self) -> Result<&'g Graph> {
@@ -81,12 +89,18 @@ impl<'g> Importer<'g> {
         let nodes = &function.node_def;
         let body = known.map_or_else(|| Body::new(nodes), |positions| Ok(Body { nodes, positions }))?;
         self.bodies.borrow_mut().insert(name.to_owned(), body.positions.clone());
-        Walk::new(self, &body, bindings).function(function, arguments)
+        if !self.open_calls.borrow_mut().insert(name.to_owned()) {
+            unsupported!("function '{name}' calls itself, and recursion is not supported");
+        }
+        let results = Walk::new(self, &body, bindings).function(function, arguments);
+        self.open_calls.borrow_mut().remove(name);
+        results
     }
 
     /// The tensor behind an edge, which for a reference is its variable's value now.
-    pub fn read(&self, edge: Edge, dtype: DType) -> Result<Value> {
-        if edge.is_ref {
+    /// The handle of a stack or a TensorArray stands for itself.
+    fn read(&self, edge: Edge, dtype: DType) -> Result<Value> {
+        if edge.is_ref && self.builder.dtype(edge.value) != DType::Variant {
             crate::ops::read_variable(&self.builder, self.phase, edge.value, dtype)
         } else {
             Ok(edge.value)
@@ -106,7 +120,7 @@ impl<'g> Importer<'g> {
         self.builder.set_origin(Origin::new(&def.name, &def.op, &caller));
         let lowered = match self.signature(&def.op) {
             Some(signature) => self.typed_node(TypedNode::new(def, signature, bindings), inputs),
-            None => Err(Error::unsupported("this is not one of TensorFlow's ops, and custom ops are not supported")),
+            None => Err(Error::unsupported(crate::ops::why_refused(&def.op))),
         };
         let lowered = lowered.map(Lowered::Outputs).or_else(|error| {
             let values = inputs.iter().map(|edge| edge.value).collect_vec();
@@ -119,6 +133,10 @@ impl<'g> Importer<'g> {
     fn typed_node(&self, node: TypedNode, inputs: &[Edge]) -> Result<Vec<Edge>> {
         let (wanted, outputs) = (node.slots(&node.signature.input_arg)?, node.slots(&node.signature.output_arg)?);
         ensure!(wanted.len() == inputs.len(), "the node has {} inputs, not {}", inputs.len(), wanted.len());
+        // The result shares the variable's memory in TensorFlow, so its consumers see later writes.
+        if node.def.op == "Identity" && inputs[0].is_ref {
+            return Ok(inputs.to_vec());
+        }
         let read =
             |(slot, &edge): (&Slot, &Edge)| if slot.is_ref { Ok(edge.value) } else { self.read(edge, slot.dtype) };
         let inputs: Vec<Value> = izip!(&wanted, inputs).map(read).try_collect()?;
@@ -138,7 +156,7 @@ impl<'g> Importer<'g> {
     fn lower(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
         let Some(registration) = node.registration else {
             if op_signature(&node.def.op).is_some() {
-                unsupported!("the op is not supported");
+                unsupported!("{}", crate::ops::why_refused(&node.def.op));
             }
             return self.call(&node.def.op, &node.resolved(&node.def.attr), inputs);
         };
