@@ -35,6 +35,9 @@ def test_keras_3_saved_by_tensorflow(tmp_path):
     model, x = keras.Sequential([keras.Input([3]), *layers]), floats(5, 3)
     model.set_weights([np.abs(floats(*weights.shape)) + index for index, weights in enumerate(model.get_weights())])
     tf.saved_model.save(model, str(tmp_path))
+    with v1.Session(graph=tf.Graph()) as session, pytest.raises(tf.errors.OpError, match="Could not find variable"):
+        signature = v1.saved_model.load(session, ["serve"], str(tmp_path)).signature_def["serving_default"]
+        session.run(signature.outputs["output_0"].name, {signature.inputs["inputs"].name: x})
     loaded = tfuse.load(tmp_path)
     assert_close(*loaded.run({"inputs": x}).values(), model(x).numpy())
 
@@ -125,13 +128,16 @@ def test_an_init_op_stays_in_its_folder(tmp_path, initializer, message):
 
 def test_the_first_form_of_checkpoint(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
-        parts = v1.get_variable("w", initializer=floats(4, 2), partitioner=v1.fixed_size_partitioner(2))
+        parts = v1.get_variable(
+            "w", shape=[4, 2], initializer=v1.random_normal_initializer(), partitioner=v1.fixed_size_partitioner(2)
+        )
         y = tf.identity(parts + tf.Variable(1.0), "y")
         session.run(v1.global_variables_initializer())
         builder = v1.saved_model.Builder(str(tmp_path))
         builder.add_meta_graph_and_variables(session, ["serve"], saver=v1.train.Saver(write_version=1))
         builder.save()
-    assert_close(tfuse.load(tmp_path, fetch=[y.name]).run({})[y.name], floats(4, 2) + 1)
+        want = session.run(y)
+    assert_close(tfuse.load(tmp_path, fetch=[y.name]).run({})[y.name], want)
 
 
 @pytest.mark.parametrize(

@@ -190,22 +190,38 @@ def test_writes_through_a_chosen_handle_and_in_a_loop(tmp_path):
     assert [call("read").tolist(), call("add", 3), call("add", 2), call("read").tolist()] == [[0, 0], 3, 2, [3, 2]]
 
 
+def in_section(function):
+    lock = raw.MutexLock(mutex=raw.MutexV2(shared_name="section"))
+    result = after(lock, function)
+    with tf.control_dependencies([result]):
+        return after(raw.ConsumeMutexLock(mutex_lock=lock), lambda: result)
+
+
 def test_concurrent_calls_lose_no_update(tmp_path):
     m = tf.Module()
     m.atomic, m.guarded = tf.Variable(tf.zeros([1000], tf.int32)), tf.Variable(0)
 
     def add(x):
         m.atomic.assign_add(tf.fill([1000], x))
-        lock = raw.MutexLock(mutex=raw.MutexV2(shared_name="section"))
-        with tf.control_dependencies([lock]):
-            done = m.guarded.assign(m.guarded + x)
-        with tf.control_dependencies([done]):
-            return after(raw.ConsumeMutexLock(mutex_lock=lock), lambda: x)
+        return in_section(lambda: m.guarded.assign(m.guarded + x))
 
     call = saved(tmp_path, m, add=add, read=lambda x: tf.concat([m.atomic, [m.guarded]], 0))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: call("add", 1), range(400)))
     assert set(call("read")) == {400}
+
+
+def test_a_call_that_fails_leaves_its_critical_section(tmp_path):
+    m = tf.Module()
+    m.count = tf.Variable(0)
+
+    def add(x):
+        return in_section(lambda: m.count.assign_add(12 // x))
+
+    call = saved(tmp_path, m, add=add)
+    with pytest.raises(tfuse.Error, match="zero"):
+        call("add", 0)
+    assert [call("add", 3), call("add", 4)] == [4, 7]
 
 
 def test_arrays_that_go_in_and_out_are_not_the_variable(tmp_path):

@@ -142,3 +142,28 @@ impl HostOp for DestroyVariable {
         Effect::Writes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scatter_copies_only_a_value_that_is_shared() -> Result<()> {
+        let budget = Budget::with_memory(1 << 20);
+        let new = NewVariable { name: "v".into(), dtype: DType::I32, zeros: Some(vec![3]) };
+        let handle = new.run(Vec::new(), &budget)?.remove(0);
+        let read = || variable(&handle)?.lock().map(|value| value.clone());
+        let add = |row: i32| {
+            let inputs = vec![handle.clone(), Tensor::scalar(row), Tensor::scalar(5)];
+            ChangeVariable(Change::Rows(Combine::Add)).run(inputs, &budget)
+        };
+        let address = read()?.bytes()?.as_ptr();
+        add(0)?;
+        let held = read()?;
+        assert_eq!(held.bytes()?.as_ptr(), address);
+        add(2)?;
+        assert_eq!(held.as_slice::<i32>()?, [5, 0, 0]);
+        assert_eq!(read()?.as_slice::<i32>()?, [5, 0, 5]);
+        Ok(())
+    }
+}
