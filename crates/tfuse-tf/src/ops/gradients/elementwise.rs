@@ -14,34 +14,34 @@ fn pointwise(cx: &Import, a: Value, b: Value, compute: impl FnOnce(Value, Value)
     widened(cx, [both[0], both[1]], |[a, b]| compute(a, b))
 }
 
-/// For a function whose derivative is known from its result `y`.
-fn from_result(cx: &Import, y: Value, dy: Value, compute: impl FnOnce(Value, Value) -> Result<Value>) -> Result<Value> {
-    pointwise(cx, conjugate(cx, y)?, dy, compute)
+/// For a power, whose derivative is known from its result `y`. A zero in `dy` hides a pole.
+fn of_power(cx: &Import, y: Value, dy: Value, compute: impl FnOnce(Value, Value) -> Result<Value>) -> Result<Value> {
+    pointwise(cx, conjugate(cx, y)?, dy, |y, dy| unless_zero(cx, dy, compute(y, dy)?))
 }
 
 #[tf_op("TanhGrad")]
 fn tanh(cx: &Import, y: Value, dy: Value) -> Result<Value> {
-    from_result(cx, y, dy, |y, dy| cx.mul(dy, cx.sub(1.0, cx.mul(y, y)?)?))
+    pointwise(cx, y, dy, |y, dy| cx.mul(dy, cx.sub(1.0, cx.mul(y, y)?)?))
 }
 
 #[tf_op("SigmoidGrad")]
 fn sigmoid(cx: &Import, y: Value, dy: Value) -> Result<Value> {
-    from_result(cx, y, dy, |y, dy| cx.mul(cx.mul(dy, y)?, cx.sub(1.0, y)?))
+    pointwise(cx, y, dy, |y, dy| cx.mul(cx.mul(dy, y)?, cx.sub(1.0, y)?))
 }
 
 #[tf_op("SqrtGrad")]
 fn sqrt(cx: &Import, y: Value, dy: Value) -> Result<Value> {
-    from_result(cx, y, dy, |y, dy| unless_zero(cx, dy, cx.div(cx.mul(dy, 0.5)?, y)?))
+    of_power(cx, y, dy, |y, dy| cx.div(cx.mul(dy, 0.5)?, y))
 }
 
 #[tf_op("RsqrtGrad")]
 fn rsqrt(cx: &Import, y: Value, dy: Value) -> Result<Value> {
-    from_result(cx, y, dy, |y, dy| unless_zero(cx, dy, cx.mul(cx.mul(cx.mul(dy, y)?, -0.5)?, cx.mul(y, y)?)?))
+    of_power(cx, y, dy, |y, dy| cx.mul(cx.mul(cx.mul(dy, y)?, -0.5)?, cx.mul(y, y)?))
 }
 
 #[tf_op("ReciprocalGrad", "InvGrad")]
 fn reciprocal(cx: &Import, y: Value, dy: Value) -> Result<Value> {
-    from_result(cx, y, dy, |y, dy| unless_zero(cx, dy, cx.unary(Unary::Neg, cx.mul(dy, cx.mul(y, y)?)?)?))
+    of_power(cx, y, dy, |y, dy| cx.unary(Unary::Neg, cx.mul(dy, cx.mul(y, y)?)?))
 }
 
 /// A product rather than a choice: in TensorFlow, a gradient that is not finite gives NaN where it is blocked.

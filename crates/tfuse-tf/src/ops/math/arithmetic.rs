@@ -6,12 +6,22 @@ use tfuse_host::math::AppendStrings;
 use tfuse_ir::{Binary, Range, Unary};
 
 macro_rules! unary_ops {
-    ($($function:ident: $($name:tt),+ => $op:ident;)+) => {$(
-        #[tf_op($($name),+)]
-        fn $function(cx: &Import, x: Value) -> Result<Value> {
-            cx.unary(Unary::$op, x)
+    ($($function:ident: $($name:tt),+ => $op:ident;)+) => {
+        $(
+            #[tf_op($($name),+)]
+            fn $function(cx: &Import, x: Value) -> Result<Value> {
+                cx.unary(Unary::$op, x)
+            }
+        )+
+
+        /// The core op that a TensorFlow op of one tensor is, if it is just one.
+        pub fn unary_named(name: &str) -> Option<Unary> {
+            match name {
+                $($($name)|+ => Some(Unary::$op),)+
+                _ => None,
+            }
         }
-    )+};
+    };
 }
 
 macro_rules! binary_ops {
@@ -91,7 +101,7 @@ fn truncate_div(cx: &Import, x: Value, y: Value) -> Result<Value> {
 }
 
 #[tf_op("Square")]
-fn square(cx: &Import, x: Value) -> Result<Value> {
+pub fn square(cx: &Import, x: Value) -> Result<Value> {
     cx.mul(x, x)
 }
 
@@ -104,7 +114,7 @@ fn squared_difference(cx: &Import, x: Value, y: Value) -> Result<Value> {
 }
 
 #[tf_op("Reciprocal", "Inv")]
-fn reciprocal(cx: &Import, x: Value) -> Result<Value> {
+pub fn reciprocal(cx: &Import, x: Value) -> Result<Value> {
     cx.div(1.0, x)
 }
 

@@ -31,7 +31,7 @@ pub fn widened<const N: usize>(
 }
 
 /// For host ops, which do not broadcast.
-pub fn broadcast_together(cx: &Import, a: Value, b: Value) -> Result<[Value; 2]> {
+fn broadcast_together(cx: &Import, a: Value, b: Value) -> Result<[Value; 2]> {
     let shape = cx.common_shape(&[&cx.shape(a)?, &cx.shape(b)?])?;
     Ok([cx.broadcast(a, &shape)?, cx.broadcast(b, &shape)?])
 }

@@ -58,7 +58,7 @@ pub const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 pub const SELU_SCALE_TIMES_ALPHA: f64 = 1.758_099_340_847_376_8;
 
 #[tf_op("Selu")]
-fn selu(cx: &Import, x: Value) -> Result<Value> {
+pub fn selu(cx: &Import, x: Value) -> Result<Value> {
     widened(cx, [x], |[x]| {
         cx.select(cx.less(x, 0.0)?, cx.mul(exp_minus_one(cx, x)?, SELU_SCALE_TIMES_ALPHA)?, cx.mul(x, SELU_SCALE)?)
     })

@@ -3,6 +3,7 @@
 pub mod activation;
 pub mod conv;
 mod loss;
+pub mod mirror;
 pub mod normalise;
 pub mod pool;
 pub mod resize;

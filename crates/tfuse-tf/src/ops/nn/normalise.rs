@@ -22,7 +22,7 @@ pub fn batch_norm(cx: &Import, x: Value, [scale, offset, mean, variance]: [Value
 
 /// After the result come the running mean and variance, the two that were used, and in the last form a placeholder.
 #[tf_op("FusedBatchNormV3", "FusedBatchNormV2", "FusedBatchNorm", ignores = ["exponential_avg_factor"])]
-fn fused_batch_norm(
+pub fn fused_batch_norm(
     cx: &Import,
     x: Value,
     scale: Value,
@@ -39,7 +39,7 @@ fn fused_batch_norm(
         vec![batch_norm(cx, x, vectors, cx.attr("epsilon")?)?, mean, variance, mean, variance]
     };
     results[0] = layout.export(cx, results[0])?;
-    if cx.op_name() == "FusedBatchNormV3" {
+    if !matches!(cx.op_name(), "FusedBatchNorm" | "FusedBatchNormV2") {
         results.push(cx.zeros(cx.dtype(scale), [0; 0])?);
     }
     Ok(results)
@@ -97,7 +97,7 @@ fn local_response_norm(cx: &Import, x: Value) -> Result<Value> {
     })
 }
 
-fn sum_nearby_channels(cx: &Import, x: Value, radius: usize) -> Result<Value> {
+pub fn sum_nearby_channels(cx: &Import, x: Value, radius: usize) -> Result<Value> {
     /// Each channel within reach costs two ops.
     const MAX_RADIUS: usize = 4096;
     let [_, _, _, channels] = cx.shape_of_rank(x)?;

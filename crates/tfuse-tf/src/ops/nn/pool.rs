@@ -8,7 +8,7 @@ use tfuse_ir::{Op, Pooling, Reduction, Window};
 use tfuse_tensor::{Dim, Error, dispatch};
 
 #[tf_op("AvgPool")]
-fn average_pool(cx: &Import, x: Value) -> Result<Value> {
+pub fn average_pool(cx: &Import, x: Value) -> Result<Value> {
     pool(cx, Pooling::Average, x, 4, cx.attr("ksize")?, cx.attr("strides")?)
 }
 
@@ -18,7 +18,7 @@ fn average_pool_3d(cx: &Import, x: Value) -> Result<Value> {
 }
 
 #[tf_op("MaxPool")]
-fn max_pool(cx: &Import, x: Value) -> Result<Value> {
+pub fn max_pool(cx: &Import, x: Value) -> Result<Value> {
     max_pool_2d(cx, x, cx.attr("ksize")?, cx.attr("strides")?)
 }
 
@@ -29,12 +29,14 @@ fn max_pool_3d(cx: &Import, x: Value) -> Result<Value> {
 
 #[tf_op("MaxPoolV2")]
 fn max_pool_v2(cx: &Import, x: Value, sizes: Value, strides: Value) -> Result<Value> {
-    let steps = |value| {
-        let steps = cx.integers(value)?;
-        let negative = |_| Error::invalid(format_args!("window sizes and strides must be positive, not {steps:?}"));
-        steps.iter().map(|&step| usize::try_from(step).map_err(negative)).try_collect()
-    };
-    max_pool_2d(cx, x, steps(sizes)?, steps(strides)?)
+    max_pool_2d(cx, x, window_steps(cx, sizes)?, window_steps(cx, strides)?)
+}
+
+/// Window sizes or strides that are given as a tensor.
+pub fn window_steps(cx: &Import, steps: Value) -> Result<Vec<usize>> {
+    let steps = cx.integers(steps)?;
+    let negative = |_| Error::invalid(format_args!("window sizes and strides must be positive, not {steps:?}"));
+    steps.iter().map(|&step| usize::try_from(step).map_err(negative)).try_collect()
 }
 
 /// TensorFlow starts each window from the lowest finite number, so no result is minus infinity.

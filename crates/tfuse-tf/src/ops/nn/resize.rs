@@ -16,7 +16,7 @@ pub enum Grid {
 }
 
 impl Grid {
-    fn of(cx: &Import) -> Result<Self> {
+    pub fn of(cx: &Import) -> Result<Self> {
         match (cx.attr("align_corners")?, cx.attr("half_pixel_centers")?) {
             (false, false) => Ok(Self::Origin),
             (true, false) => Ok(Self::Corners),
@@ -35,6 +35,28 @@ impl Grid {
         cx.mul(if self == Self::HalfPixel { cx.add(pixels, 0.5)? } else { pixels }, cx.cast(scale, DType::F32)?)
     }
 
+    /// For each of `to` pixels, the index of the nearest among `from`.
+    pub fn nearest(self, cx: &Import, from: &Dim, to: &Dim) -> Result<Value> {
+        let positions = self.positions(cx, from, to)?;
+        let mut nearest = cx.unary(Unary::Floor, positions)?;
+        if self == Self::Corners {
+            nearest = cx.select(cx.less(positions, cx.add(nearest, 0.5)?)?, nearest, cx.add(nearest, 1.0)?)?;
+        }
+        indices_at(cx, nearest, from)
+    }
+
+    /// For each of `to` pixels, the indices of the two around it, and the second's weight along an axis of images.
+    pub fn neighbours(self, cx: &Import, axis: usize, from: &Dim, to: &Dim) -> Result<([Value; 2], Value)> {
+        let mut positions = self.positions(cx, from, to)?;
+        if self == Self::HalfPixel {
+            positions = cx.sub(positions, 0.5)?;
+        }
+        let (floor, ceil) = (cx.unary(Unary::Floor, positions)?, cx.unary(Unary::Ceil, positions)?);
+        let weights =
+            cx.reshape(cx.sub(positions, floor)?, [to.clone()].into_iter().chain(vec![Dim::ONE; 3 - axis]))?;
+        Ok(([indices_at(cx, floor, from)?, indices_at(cx, ceil, from)?], weights))
+    }
+
     /// How often each pixel repeats, if taking the nearest does no more than that.
     fn repeats(self, from: &Dim, to: &Dim) -> Option<usize> {
         /// Below this, rounding moves no position by half a pixel of the result.
@@ -51,7 +73,7 @@ impl Grid {
 }
 
 /// The height and width of the result.
-fn new_size(cx: &Import, images: Value, size: Value) -> Result<[Dim; 2]> {
+pub fn new_size(cx: &Import, images: Value, size: Value) -> Result<[Dim; 2]> {
     let shape = cx.shape_of_rank::<4>(images)?;
     let size = cx.dims(cx.with_shape(size, &[2.into()])?)?;
     for dim in shape[1..].iter().chain(&size) {
@@ -60,10 +82,9 @@ fn new_size(cx: &Import, images: Value, size: Value) -> Result<[Dim; 2]> {
     Ok([size[0].clone(), size[1].clone()])
 }
 
-/// The pixels at whole-numbered positions along an axis, or the nearest that exist.
-fn pixels_at(cx: &Import, images: Value, axis: usize, positions: Value) -> Result<Value> {
-    let last = cx.dim_scalar(DType::I32, &cx.shape(images)?[axis] - 1)?;
-    cx.gather(images, cx.min(cx.max(cx.cast(positions, DType::I32)?, 0.0)?, last)?, axis)
+/// The indices of the pixels at whole-numbered positions, or of the nearest that exist.
+fn indices_at(cx: &Import, positions: Value, size: &Dim) -> Result<Value> {
+    cx.min(cx.max(cx.cast(positions, DType::I32)?, 0.0)?, cx.dim_scalar(DType::I32, size - 1)?)
 }
 
 #[tf_op("ResizeNearestNeighbor")]
@@ -75,14 +96,7 @@ fn resize_nearest(cx: &Import, images: Value, size: Value) -> Result<Value> {
         let repeated = cx.broadcast(spaced, [batch, height, &down.into(), width, &across.into(), channels])?;
         return cx.reshape(repeated, [batch, &new_height, &new_width, channels]);
     }
-    let along = |images, axis, from, to| {
-        let positions = grid.positions(cx, from, to)?;
-        let mut nearest = cx.unary(Unary::Floor, positions)?;
-        if grid == Grid::Corners {
-            nearest = cx.select(cx.less(positions, cx.add(nearest, 0.5)?)?, nearest, cx.add(nearest, 1.0)?)?;
-        }
-        pixels_at(cx, images, axis, nearest)
-    };
+    let along = |images, axis, from, to| cx.gather(images, grid.nearest(cx, from, to)?, axis);
     along(along(images, 2, width, &new_width)?, 1, height, &new_height)
 }
 
@@ -98,15 +112,9 @@ pub fn resize_bilinear(cx: &Import, images: Value, size: Value, grid: Grid) -> R
         return cx.cast(images, DType::F32);
     }
     let along = |images, axis: usize| {
-        let mut positions = grid.positions(cx, &shape[axis], &size[axis - 1])?;
-        if grid == Grid::HalfPixel {
-            positions = cx.sub(positions, 0.5)?;
-        }
-        let (floor, ceil) = (cx.unary(Unary::Floor, positions)?, cx.unary(Unary::Ceil, positions)?);
-        let column = [size[axis - 1].clone()].into_iter().chain(vec![Dim::ONE; 3 - axis]);
-        let weights = cx.reshape(cx.sub(positions, floor)?, column)?;
-        let pixels = |positions| cx.cast(pixels_at(cx, images, axis, positions)?, DType::F32);
-        let (before, after) = (pixels(floor)?, pixels(ceil)?);
+        let ([before, after], weights) = grid.neighbours(cx, axis, &shape[axis], &size[axis - 1])?;
+        let pixels = |indices| cx.cast(cx.gather(images, indices, axis)?, DType::F32);
+        let (before, after) = (pixels(before)?, pixels(after)?);
         cx.add(before, cx.mul(cx.sub(after, before)?, weights)?)
     };
     along(along(images, 2)?, 1)
