@@ -1,0 +1,5 @@
+//! Ops on images.
+
+mod colour;
+mod geometry;
+mod windows;
