@@ -8,3 +8,4 @@ mod registry;
 
 pub use endpoint::{Endpoint, Fallback, Port};
 pub use graph::{Extent, Graph, Refusal};
+pub use registry::{AttributeInfo, OpInfo, supported_ops};

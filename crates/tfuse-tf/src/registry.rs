@@ -1,5 +1,9 @@
 //! The ops that tfuse can lower. Their signatures and defaults are TensorFlow's: see `tfuse_format::op_signature`.
 
+mod listing;
+
+pub use listing::{AttributeInfo, OpInfo, supported_ops};
+
 use crate::import::Import;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;

@@ -5,6 +5,7 @@ use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
 pub use tfuse_runtime::Timing;
+pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
 
 /// How many programs the model has compiled so far.
 pub fn compilations(model: &Model) -> usize {

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod bench;
+mod ops;
 mod run;
 mod show;
 
@@ -9,6 +10,7 @@ pub enum Command {
     Show(show::Show),
     Run(run::Run),
     Bench(bench::Bench),
+    Ops(ops::Ops),
 }
 
 impl Command {
@@ -17,6 +19,7 @@ impl Command {
             Self::Show(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Bench(command) => command.run(),
+            Self::Ops(command) => command.run(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod json;
 mod numpy;
+mod ops;
 mod run;
 mod show;
 
