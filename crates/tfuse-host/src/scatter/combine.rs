@@ -18,6 +18,9 @@ pub enum Combine {
     /// Where either is NaN, the element stays.
     Min,
     Max,
+    /// Where either is NaN, the update wins.
+    MinOrUpdate,
+    MaxOrUpdate,
 }
 
 /// In place of a row, drops the update.
@@ -46,15 +49,17 @@ pub fn combine_rows(target: &mut Tensor, rows: &[usize], width: usize, updates: 
         Combine::Div => dispatch!([F16, BF16, F32, F64, C64, C128], dtype, T => job.compute(<T as Div>::div)),
         Combine::Min => dispatch!(reals, dtype, T => job.compute(lower::<T>)),
         Combine::Max => dispatch!(reals, dtype, T => job.compute(higher::<T>)),
+        Combine::MinOrUpdate => dispatch!(reals, dtype, T => job.compute(|element: T, update| lower(update, element))),
+        Combine::MaxOrUpdate => dispatch!(reals, dtype, T => job.compute(|element: T, update| higher(update, element))),
     }
 }
 
-fn lower<T: Real>(element: T, update: T) -> T {
-    if update < element { update } else { element }
+fn lower<T: Real>(usual: T, other: T) -> T {
+    if other < usual { other } else { usual }
 }
 
-fn higher<T: Real>(element: T, update: T) -> T {
-    if update > element { update } else { element }
+fn higher<T: Real>(usual: T, other: T) -> T {
+    if other > usual { other } else { usual }
 }
 
 struct Job<'a> {

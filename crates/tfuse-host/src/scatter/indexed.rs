@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, Result, Tensor, bail, ensure};
 
-/// `target[indices[i.., ], ..] op= updates[i.., ..]`, in place. The indices have any shape; `updates` may be a scalar.
+/// `target[indices[i..], ..] op= updates[i.., ..]`, in place. The indices have any shape; `updates` may be a scalar.
 pub fn scatter_rows(target: &mut Tensor, indices: &Tensor, updates: &Tensor, how: Combine) -> Result<()> {
     let Some((&size, inner)) = target.shape().split_first() else { bail!("cannot scatter into a scalar") };
     ensure!(

@@ -32,7 +32,7 @@ impl HostOp for IsotonicRegression {
         for row in x.to_floats()?.chunks(x.shape().last().map_or(1, |&length| length.max(1))) {
             for &element in row {
                 let mut pool = Pool { sum: element, size: 1 };
-                while let Some(before) = pools.pop_if(|before| before.mean() <= pool.mean()) {
+                while let Some(before) = pools.pop_if(|before| before.mean() < pool.mean()) {
                     pool = Pool { sum: before.sum + pool.sum, size: before.size + pool.size };
                 }
                 pools.push(pool);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tfuse_eval::cast;
 use tfuse_eval::layout::Odometer;
 use tfuse_ir::HostOp;
-use tfuse_tensor::{Budget, Complex64, DType, Result, Tensor};
+use tfuse_tensor::{Budget, Complex64, DType, Result, Tensor, ensure};
 
 /// `(x) -> indices`, one row for each element that is not zero.
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,6 +16,7 @@ pub struct Where;
 impl HostOp for Where {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
+        ensure!(x.rank() > 0, "the input must not be a scalar");
         let mask = nonzero(x)?;
         let (flags, rank) = (mask.as_slice::<bool>()?, mask.rank());
         let count = flags.iter().map(|&flag| usize::from(flag)).sum::<usize>();

@@ -46,12 +46,10 @@ impl TopK {
         for row in x.chunks(length.max(1)).take_while(|_| k > 0) {
             meter.spend(length)?;
             best.clear();
-            best.extend(row.iter().copied().zip(0..).take(k + 1));
-            if k < length {
-                keep_best(&mut best, row);
-            }
-            if self.sorted || k == length {
-                best.sort_unstable_by(|a, b| descending(&a.0, &b.0).then(a.1.cmp(&b.1)));
+            if k == length {
+                sort_row(&mut best, row);
+            } else {
+                keep_best(&mut best, row, k, self.sorted);
             }
             results.extend(best.iter().copied());
         }
@@ -62,40 +60,76 @@ impl TopK {
 /// An element and its position in the row.
 type Entry<T> = (T, i64);
 
-/// Starts with the row's first `k + 1` entries, and ends with its best `k`, in a heap with the worst on top.
-/// The heap moves as TensorFlow's does, since models can see its order when they ask for no sorting.
-fn keep_best<T: Real>(heap: &mut Vec<Entry<T>>, row: &[T]) {
-    /// Most of a long row is below the heap's top, which is checked for this many elements at once.
-    const BLOCK: usize = 32;
-    let k = heap.len() - 1;
-    (0..heap.len() / 2).rev().for_each(|parent| {
-        let entry = heap[parent];
-        replace(heap, parent, entry);
-    });
-    let last = heap[k];
-    heap.truncate(k);
-    replace(heap, 0, last);
-    for (block, first) in row[k + 1..].chunks(BLOCK).zip((k as i64 + 1..).step_by(BLOCK)) {
-        let worst = heap[0].0;
-        if block.iter().fold(false, |any, &element| any | (element > worst)) {
-            for entry in block.iter().copied().zip(first..) {
-                if entry.0 > heap[0].0 {
-                    replace(heap, 0, entry);
-                }
-            }
-        }
+/// No order suits NaN. A short row is sorted by insertion, which leaves it where TensorFlow does.
+fn sort_row<T: Real>(entries: &mut Vec<Entry<T>>, row: &[T]) {
+    const SHORT: usize = 16;
+    if row.len() > SHORT {
+        entries.extend(row.iter().copied().zip(0..));
+        return entries.sort_by(|a, b| descending(&a.0, &b.0));
+    }
+    for entry in row.iter().copied().zip(0..) {
+        let passed = entries.iter().rev().take_while(|other| entry.0 > other.0).count();
+        let leads = entries.first().is_some_and(|first| entry.0 > first.0);
+        entries.insert(if leads { 0 } else { entries.len() - passed }, entry);
     }
 }
 
-/// Sinks the hole at `top` to a leaf, and lets the new entry rise from there.
-fn replace<T: Real>(heap: &mut [Entry<T>], top: usize, entry: Entry<T>) {
-    let beats = |a: Entry<T>, b: Entry<T>| a.0 > b.0 || (!a.0.lt(&b.0) && a.1 < b.1);
-    let mut hole = top;
+/// Keeps the best `k` of a longer row in a heap with the worst on top. The heap moves as TensorFlow's does, since
+/// models see its order when they ask for no sorting, and when the row holds NaN.
+fn keep_best<T: Real>(heap: &mut Vec<Entry<T>>, row: &[T], k: usize, sorted: bool) {
+    /// Most of a long row is below the heap's top, which is checked for this many elements at once.
+    const BLOCK: usize = 32;
+    // The single best is a number, if the row has one.
+    let start = if k == 1 { row.iter().position(|element| !element.is_nan()).unwrap_or(0) } else { 0 };
+    let rest = if k == 1 { start + 1 } else { k + 1 };
+    heap.extend(row[start..rest].iter().copied().zip(start as i64..));
+    (0..heap.len() / 2).rev().for_each(|parent| sink(heap, parent));
+    if heap.len() > k {
+        move_worst_to_end(heap);
+        heap.truncate(k);
+    }
+    for (block, first) in row[rest..].chunks(BLOCK).zip((rest as i64..).step_by(BLOCK)) {
+        let worst = heap[0].0;
+        if !block.iter().fold(false, |any, &element| any | (element > worst)) {
+            continue;
+        }
+        for entry in block.iter().copied().zip(first..) {
+            if entry.0 > heap[0].0 {
+                move_worst_to_end(heap);
+                rise(heap, k - 1, 0, entry);
+            }
+        }
+    }
+    if sorted {
+        (2..=k).rev().for_each(|end| move_worst_to_end(&mut heap[..end]));
+    }
+}
+
+fn beats<T: Real>(a: Entry<T>, b: Entry<T>) -> bool {
+    a.0 > b.0 || (!a.0.lt(&b.0) && a.1 < b.1)
+}
+
+/// What comes before the end is then a heap again.
+fn move_worst_to_end<T: Real>(heap: &mut [Entry<T>]) {
+    let last = heap.len() - 1;
+    if last > 0 {
+        heap.swap(0, last);
+        sink(&mut heap[..last], 0);
+    }
+}
+
+/// Takes out the entry at `top`, sinks its hole to a leaf, and lets the entry rise from there.
+fn sink<T: Real>(heap: &mut [Entry<T>], top: usize) {
+    let (entry, mut hole) = (heap[top], top);
     while 2 * hole + 1 < heap.len() {
         let (left, right) = (2 * hole + 1, 2 * hole + 2);
         let worse = if right == heap.len() || beats(heap[right], heap[left]) { left } else { right };
         (heap[hole], hole) = (heap[worse], worse);
     }
+    rise(heap, hole, top, entry);
+}
+
+fn rise<T: Real>(heap: &mut [Entry<T>], mut hole: usize, top: usize, entry: Entry<T>) {
     while hole > top && beats(heap[(hole - 1) / 2], entry) {
         (heap[hole], hole) = (heap[(hole - 1) / 2], (hole - 1) / 2);
     }

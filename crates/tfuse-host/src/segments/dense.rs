@@ -51,8 +51,8 @@ impl HostOp for UnsortedSegments {
             bail!("the data's shape {:?} does not start with the segment ids' shape {:?}", data.shape(), ids.shape());
         };
         let empty = match self.combine {
-            Combine::Min => dispatch!(reals, dtype, T => Tensor::scalar(T::HIGHEST)),
-            Combine::Max => dispatch!(reals, dtype, T => Tensor::scalar(T::LOWEST)),
+            Combine::MinOrUpdate => dispatch!(reals, dtype, T => Tensor::scalar(T::HIGHEST)),
+            Combine::MaxOrUpdate => dispatch!(reals, dtype, T => Tensor::scalar(T::LOWEST)),
             other => cast(&Tensor::scalar(other == Combine::Mul), dtype)?,
         };
         let mut totals = broadcast(&empty, &[&[segments], inner].concat(), budget)?;

@@ -3,12 +3,14 @@
 mod arithmetic;
 mod dense;
 mod fill;
+mod packing;
 mod rearrange;
 mod sets;
 
 pub use arithmetic::{SparseLookup, SparseMerge, SparseReduce, SparseSoftmax};
 pub use dense::{PickFromDense, SparseDenseProduct, SparseToDense};
 pub use fill::FillEmptyRows;
+pub use packing::{MakeMatrix, OpenMatrix, PackSparse, UnpackSparse, pack, unpack};
 pub use rearrange::{SparseConcat, SparseReorder, SparseReshape, SparseSlice, SparseSplit};
 pub use sets::{EditDistance, SetOperation, SetRule, SetSize};
 

@@ -3,7 +3,16 @@
 use crate::ops::prelude::*;
 use crate::ops::results::{size_in, widened, with_outer};
 use crate::ops::scatter::combine_named_by;
+use tfuse_host::scatter::Combine;
 use tfuse_host::segments::{Divisor, GatheredSegments, GatheredSegmentsGradient, SortedSegments, UnsortedSegments};
+
+fn reduction_named_by(cx: &Import) -> Combine {
+    match combine_named_by(cx) {
+        Combine::Min => Combine::MinOrUpdate,
+        Combine::Max => Combine::MaxOrUpdate,
+        other => other,
+    }
+}
 
 fn divisor_named_by(cx: &Import) -> Divisor {
     match cx.op_name() {
@@ -15,7 +24,7 @@ fn divisor_named_by(cx: &Import) -> Divisor {
 
 #[tf_op("SegmentSum", "SegmentMean", "SegmentProd", "SegmentMin", "SegmentMax")]
 fn sorted(cx: &Import, data: Value, ids: Value) -> Result<Value> {
-    let op = SortedSegments { combine: combine_named_by(cx), divisor: divisor_named_by(cx) };
+    let op = SortedSegments { combine: reduction_named_by(cx), divisor: divisor_named_by(cx) };
     cx.host(op, &[data, ids], with_outer(cx, data, 1, &[cx.fresh_dim()]))
 }
 
@@ -34,7 +43,7 @@ fn unsorted(cx: &Import, data: Value, ids: Value, count: Value) -> Result<Value>
         Ok(rank) => with_outer(cx, data, rank, &[size_in(cx, count, 0)]),
         Err(_) => Type::unranked(cx.dtype(data)),
     };
-    cx.host(UnsortedSegments { combine: combine_named_by(cx) }, &[data, ids, count], ty)
+    cx.host(UnsortedSegments { combine: reduction_named_by(cx) }, &[data, ids, count], ty)
 }
 
 #[tf_op(

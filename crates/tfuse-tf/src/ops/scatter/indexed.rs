@@ -9,19 +9,23 @@ use tfuse_ir::Binary;
 #[tf_op("ScatterNd")]
 fn scatter_into_zeros(cx: &Import, indices: Value, updates: Value, shape: Value) -> Result<Value> {
     let zeros = cx.zeros(cx.dtype(updates), cx.dims(with_rank(cx, shape, 1)?)?)?;
-    let rank = cx.rank(indices).unwrap_or(2);
-    ensure!(rank >= 2, "the indices must have rank 2 or more, not {rank}");
-    scatter(cx, Combine::Add, zeros, indices, updates)
+    scatter(cx, Combine::Add, zeros, not_a_vector(cx, indices)?, updates)
 }
 
 #[tf_op("TensorScatterUpdate", "TensorScatterAdd", "TensorScatterSub", "TensorScatterMin", "TensorScatterMax")]
 fn tensor_scatter(cx: &Import, x: Value, indices: Value, updates: Value) -> Result<Value> {
-    scatter(cx, combine_named_by(cx), x, indices, updates)
+    scatter(cx, combine_named_by(cx), x, not_a_vector(cx, indices)?, updates)
 }
 
 #[tf_op("ScatterNdNonAliasingAdd")]
 fn scatter_add(cx: &Import, x: Value, indices: Value, updates: Value) -> Result<Value> {
     scatter(cx, Combine::Add, x, indices, updates)
+}
+
+/// Only the scatters that TensorFlow shares with variables take a vector for a column.
+fn not_a_vector(cx: &Import, indices: Value) -> Result<Value> {
+    ensure!(cx.rank(indices) != Ok(1), "the indices must have rank 2 or more");
+    Ok(indices)
 }
 
 fn scatter(cx: &Import, combine: Combine, x: Value, indices: Value, updates: Value) -> Result<Value> {

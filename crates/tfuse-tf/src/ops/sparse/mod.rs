@@ -1,7 +1,9 @@
 //! Ops on sparse tensors, each of which is three inputs: its indices, its values and its dense shape.
 
 mod arithmetic;
+mod matrices;
 mod rearrange;
+mod serialize;
 mod sets;
 
 use crate::ops::prelude::*;
