@@ -5,15 +5,17 @@ import random
 import numpy as np
 import pytest
 import tensorflow as tf
-import tfuse
 from harness import Graph, agrees, refuses
 
+import tfuse
+
 OPS = tf.raw_ops
+words = str.split
 TEXT = np.array(
     [
         *(
             line.encode()
-            for line in ("", "baaac", "ab", "Aé ſK_٣ 中α", "a{,2} [x-y]^&~", "one\ntwo\n", "\v\f\t<b>1.5</b>")
+            for line in ("", "baaac", "ab", "Aé \u017fK_٣ 中\u03b1", "a{,2} [x-y]^&~", "one\ntwo\n", "\v\f\t<b>1.5</b>")
         ),
         b"a\xffb\xe2\x82",
         b"\xed\xa0\x80\xe0\x80\x80\0",
@@ -24,15 +26,15 @@ TEXT = np.array(
 KERAS_PUNCTUATION = r'[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']'
 PATTERNS = [
     KERAS_PUNCTUATION,
-    *r"""a* a*? a|ab (a)|b ^ $ (?m)^|$ \A.|.\z . (?s).+ \C \b \B \w+ \W \d \D \s \S (?i)k (?i)\w (?i:A)a (?U)a+
+    *words(r"""a* a*? a|ab (a)|b ^ $ (?m)^|$ \A.|.\z . (?s).+ \C \b \B \w+ \W \d \D \s \S (?i)k (?i)\w (?i:A)a (?U)a+
     [^a] []x] [^]x] [a-] [\d-z] [[:punct:]] [[:^alpha:]x] [[x] [a&&b~~^] [^\W\d] [\--\/] \pL \PL \p{Han} \p{^Greek}
     [\p{Lu}\pN] \p{Cc} \p{Any} a{2} a{1,} a{0,2}? a{,2} a{02} { } ] \<b\> \_ \Q1.5\E \Q[x \x41 \x{e9} \101 \0 \v
-    (?P<name>a)(b)? (|a)+ (a*)* (a*)+ ^* (?:) é <[^>]+>""".split(),
+    (?P<name>a)(b)? (|a)+ (a*)* (a*)+ ^* (?:) é <[^>]+>"""),
     "",
     "\\ | #",
 ]
-BAD_PATTERNS = (
-    r"( ) a)(b [a [] * a** a+?? a{2}{3} a{1001} a{2,1} \ \1 \Z \e \é (?=a) (?x)a (?<n>a) [b-a] \p{Nope}".split()
+BAD_PATTERNS = words(
+    r"( ) a)(b [a [] * a** a+?? a{2}{3} a{1001} a{2,1} \ \1 \Z \e \é (?=a) (?x)a (?<n>a) [b-a] \p{Nope}"
 )
 
 
@@ -65,7 +67,7 @@ def test_patterns():
 
 
 def test_random_patterns():
-    pieces = r"a a b . ( ) ( ) [ ] ^ $ | * + ? - {2} {1, } \w \S \b \\ é (?: (?i) [^a]".split()
+    pieces = words(r"a a b . ( ) ( ) [ ] ^ $ | * + ? - {2} {1, } \w \S \b \\ é (?: (?i) [^a]")
     choose = random.Random(1)
     assert_same_matches("".join(choose.choices(pieces, k=choose.randint(1, 6))) for _ in range(300))
 
@@ -75,3 +77,10 @@ def test_static_forms():
     agrees(lambda x: tf.strings.regex_replace(x, "(a)(.)", r"\2\1", replace_global=False), TEXT)
     agrees(lambda x: tf.strings.regex_full_match(x, "a|ab"), TEXT)
     refuses(lambda x: tf.strings.regex_full_match(x, "(a"), TEXT, match=r"pattern '\(a'")
+
+
+def test_huge_patterns_are_refused():
+    for pattern in (r"\pL" * 1001, "a" * 300_000, r"(\pL{999}){999}"):
+        graph = Graph(lambda x, pattern=pattern: tf.strings.regex_full_match(x, pattern), [TEXT], "static")
+        with pytest.raises(tfuse.Error, match=r"over|limit"):
+            graph.run_tfuse()

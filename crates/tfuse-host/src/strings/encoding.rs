@@ -38,31 +38,6 @@ impl Encoding {
         })
     }
 
-    /// Each character, or `None` for a malformed sequence, with the position where it starts.
-    /// As in TensorFlow, the first string that is not empty settles the byte order for those after it.
-    pub(super) fn characters(&mut self, string: &[u8]) -> impl Iterator<Item = (usize, Option<char>)> {
-        let (encoding, mark) = match (*self, string) {
-            (Self::Utf16(ByteOrder::Marked), [0xfe, 0xff, ..]) => (Self::Utf16(ByteOrder::Big), 2),
-            (Self::Utf16(ByteOrder::Marked), [0xff, 0xfe, ..]) => (Self::Utf16(ByteOrder::Little), 2),
-            (Self::Utf16(ByteOrder::Marked), [_, ..]) => (Self::Utf16(ByteOrder::Big), 0),
-            (Self::Utf32(ByteOrder::Marked), [0, 0, 0xfe, 0xff, ..]) => (Self::Utf32(ByteOrder::Big), 4),
-            (Self::Utf32(ByteOrder::Marked), [0xff, 0xfe, 0, 0, ..]) => (Self::Utf32(ByteOrder::Little), 4),
-            (Self::Utf32(ByteOrder::Marked), [_, ..]) => (Self::Utf32(ByteOrder::Big), 0),
-            (settled, _) => (settled, 0),
-        };
-        *self = encoding;
-        let mut position = 0;
-        std::iter::from_fn(move || {
-            (position < string.len()).then(|| {
-                // The mark counts as part of the first character. Alone, it gives ICU's sign for "no character".
-                let (start, rest) = (position, &string[position.max(mark)..]);
-                let (character, length) = if rest.is_empty() { (Some('\u{ffff}'), 0) } else { encoding.read(rest) };
-                position = position.max(mark) + length;
-                (start, character)
-            })
-        })
-    }
-
     /// The first character of bytes that are not empty, and its length.
     pub(super) fn read(self, bytes: &[u8]) -> (Option<char>, usize) {
         let unit = |order, start: usize, size: usize| {
@@ -87,6 +62,45 @@ impl Encoding {
             },
             Self::Utf32(order) => (unit(order, 0, 4).and_then(char::from_u32), bytes.len().min(4)),
         }
+    }
+}
+
+/// Reads the strings of one tensor. As in TensorFlow, the byte order that one string settles holds for the next,
+/// until a string ends in the middle of a unit.
+pub(super) struct Decoder {
+    declared: Encoding,
+    settled: Encoding,
+}
+
+impl Decoder {
+    pub fn new(encoding: Encoding) -> Self {
+        Self { declared: encoding, settled: encoding }
+    }
+
+    /// Each character, or `None` for a malformed sequence, with the position where it starts.
+    pub fn characters(&mut self, string: &[u8]) -> impl Iterator<Item = (usize, Option<char>)> {
+        use {ByteOrder::*, Encoding::*};
+        let (encoding, mark) = match (self.settled, string) {
+            (Utf16(Marked), [0xfe, 0xff, ..]) => (Utf16(Big), 2),
+            (Utf16(Marked), [0xff, 0xfe, ..]) => (Utf16(Little), 2),
+            (Utf16(Marked), [_, ..]) => (Utf16(Big), 0),
+            (Utf32(Marked), [0, 0, 0xfe, 0xff, ..]) => (Utf32(Big), 4),
+            (Utf32(Marked), [0xff, 0xfe, 0, 0, ..]) => (Utf32(Little), 4),
+            (Utf32(Marked), [_, ..]) => (Utf32(Big), 0),
+            (settled, _) => (settled, 0),
+        };
+        let unit = if let Utf32(_) = encoding { 4 } else { 2 };
+        self.settled = if string.len().is_multiple_of(unit) { encoding } else { self.declared };
+        let mut position = 0;
+        std::iter::from_fn(move || {
+            (position < string.len()).then(|| {
+                // The mark counts as part of the first character. Alone, it gives ICU's sign for "no character".
+                let (start, rest) = (position, &string[position.max(mark)..]);
+                let (character, length) = if rest.is_empty() { (Some('\u{ffff}'), 0) } else { encoding.read(rest) };
+                position = position.max(mark) + length;
+                (start, character)
+            })
+        })
     }
 }
 

@@ -6,6 +6,9 @@ use tfuse_tensor::{Error, Result, bail, ensure, unsupported};
 /// RE2's own limit.
 const MAX_REPEATS: u32 = 1000;
 
+/// Each takes a few bytes to write, and kilobytes to hold.
+const MAX_UNICODE_CLASSES: usize = 1000;
+
 /// Invalid UTF-8 that RE2 takes for a character of any class that spans the surrogates.
 const SURROGATE: &str = r"|(?-u:\xED[\xA0-\xBF][\x80-\xBF])";
 
@@ -18,7 +21,7 @@ const POSIX_CLASSES: &[&str] = &[
 ];
 
 pub fn translate(pattern: &str) -> Result<String> {
-    let mut translator = Translator { rest: pattern, output: String::new(), depth: 0 };
+    let mut translator = Translator { rest: pattern, output: String::new(), depth: 0, unicode_classes: 0 };
     let mut follows_repeat = false;
     while !translator.rest.is_empty() {
         let is_repeat = translator.repeat()?;
@@ -40,6 +43,7 @@ struct Translator<'a> {
     output: String,
     /// How many groups are open.
     depth: usize,
+    unicode_classes: usize,
 }
 
 impl<'a> Translator<'a> {
@@ -168,6 +172,10 @@ impl<'a> Translator<'a> {
 
     /// The members of the Unicode class whose name is next, and whether the name inverts it.
     fn property(&mut self) -> Result<(String, bool)> {
+        self.unicode_classes += 1;
+        if self.unicode_classes > MAX_UNICODE_CLASSES {
+            unsupported!("it has over {MAX_UNICODE_CLASSES} Unicode classes");
+        }
         let name = if self.accept("{") { self.until('}')? } else { self.take_while(1, u8::is_ascii) };
         let (name, is_inverted) = name.strip_prefix('^').map_or((name, false), |name| (name, true));
         let is_name =
@@ -195,10 +203,17 @@ impl<'a> Translator<'a> {
     }
 
     fn class_item(&mut self) -> Result<String> {
-        if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]")) {
-            ensure!(POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)), "'{name}' is not a POSIX class");
-            self.rest = rest;
-            return Ok(format!("[:{name}:]"));
+        let start = self.rest;
+        if self.accept("[:") {
+            let name = self.take_while(usize::MAX, |&byte| byte.is_ascii_alphabetic() || byte == b'^');
+            if self.accept(":]") {
+                ensure!(
+                    POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)),
+                    "'{name}' is not a POSIX class"
+                );
+                return Ok(format!("[:{name}:]"));
+            }
+            self.rest = start;
         }
         if let Some(class) = self.named_class()? {
             return Ok(class);

@@ -1,5 +1,6 @@
 //! Ops between encoded strings and code points.
 
+use super::encoding::Decoder;
 use super::{Encoding, OutputEncoding, StringWriter, at_element, rewrite_strings, row_splits};
 use crate::arguments;
 use itertools::Itertools;
@@ -56,13 +57,13 @@ impl HostOp for DecodeUnicode {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;
         let (mut splits, mut codes, mut offsets, mut meter) = (vec![0], Vec::new(), Vec::new(), Meter::new(budget));
-        let mut encoding = self.encoding;
+        let mut decoder = Decoder::new(self.encoding);
         // Unlike transcoding, strict decoding replaces a control character.
         let replaces_controls = self.repair.includes_controls && self.repair.on_error == OnError::Fail;
         for (position, string) in strings.as_slice::<Bytes>()?.iter().enumerate() {
             meter.spend(string.len() + 1)?;
             budget.admit_tensor(DType::I32, &[codes.len() + string.len(), if self.with_offsets { 3 } else { 1 }])?;
-            for (offset, character) in encoding.characters(string) {
+            for (offset, character) in decoder.characters(string) {
                 let character = match character {
                     Some(..' ') if replaces_controls => Some(self.repair.replacement),
                     _ => self.repair.apply(character).map_err(|error| at_element(error, position))?,
@@ -110,9 +111,9 @@ pub struct Transcode {
 #[typetag::serde]
 impl HostOp for Transcode {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
-        let mut from = self.from;
+        let mut decoder = Decoder::new(self.from);
         rewrite_strings(inputs, budget, |string, writer| {
-            from.characters(string).try_for_each(|(_, character)| self.repair.write(character, self.to, writer))
+            decoder.characters(string).try_for_each(|(_, character)| self.repair.write(character, self.to, writer))
         })
     }
 }
