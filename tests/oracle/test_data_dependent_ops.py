@@ -336,8 +336,8 @@ def test_rows_wrap_around(op):
     agrees(lambda x, rows, new: getattr(tf.raw_ops, op)(x=-x, i=rows, v=new), X, [-1, 5, 1], floats(3, 3))
 
 
-def test_a_vector_of_indices_is_a_column():
-    agrees(lambda x, at, new: tf.raw_ops.ScatterNdNonAliasingAdd(input=-x, indices=at, updates=new), X, [1, 1], X[:2])
+def test_one_index_may_be_a_vector():
+    agrees(lambda x, at, new: tf.raw_ops.ScatterNdNonAliasingAdd(input=-x, indices=at, updates=new), X, [1], X[:1])
 
 
 @pytest.mark.parametrize("combiner", ["sum", "mean", "sqrtn"])
@@ -390,8 +390,6 @@ def test_csr_matrices(batch):
         turned = ops.SparseMatrixTranspose(input=a, type=x.dtype)
         matrices = [
             turned,
-            ops.SparseMatrixMul(a=a, b=3.0),
-            ops.SparseMatrixZeros(dense_shape=x.shape, type=x.dtype),
         ]
         return [
             [ops.CSRSparseMatrixToSparseTensor(sparse_matrix=matrix, type=x.dtype) for matrix in matrices],

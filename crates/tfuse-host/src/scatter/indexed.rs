@@ -6,7 +6,7 @@ use crate::indexing::{integers, ravel, require_within};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tfuse_ir::HostOp;
-use tfuse_tensor::{Budget, Result, Tensor, bail, ensure};
+use tfuse_tensor::{Budget, Result, Tensor, bail, ensure, unsupported};
 
 /// `target[indices[i..], ..] op= updates[i.., ..]`, in place. The indices have any shape; `updates` may be a scalar.
 pub fn scatter_rows(target: &mut Tensor, indices: &Tensor, updates: &Tensor, how: Combine) -> Result<()> {
@@ -22,14 +22,16 @@ pub fn scatter_rows(target: &mut Tensor, indices: &Tensor, updates: &Tensor, how
     combine_rows(target, &indices.iter().map(|&row| row as usize).collect_vec(), width, updates, how)
 }
 
-/// `target[indices[i.., :], ..] op= updates[i.., ..]`, in place. A vector of indices counts as a column.
+/// `target[indices[i.., :], ..] op= updates[i.., ..]`, in place. A single index may be a vector.
 /// An index that is out of range is an error, unless `skip_bad` is set.
 pub fn scatter_nd(target: &mut Tensor, indices: &Tensor, updates: &Tensor, how: Combine, skip_bad: bool) -> Result<()> {
     const MAX_DEPTH: usize = 7;
     let shape = target.shape();
     let (outer, depth) = match indices.shape() {
         [] => bail!("the indices must not be a scalar"),
-        column @ [_] => (column, 1),
+        column @ [0 | 1] => (column, 1),
+        // TensorFlow takes such a vector for a column, and then applies only its first index.
+        [count] => unsupported!("{count} indices must be a matrix, not a vector"),
         [outer @ .., depth] => (outer, *depth),
     };
     ensure!(depth.max(1) <= shape.len(), "a tensor of shape {shape:?} cannot take {depth} indices");

@@ -50,12 +50,6 @@ fn from_dense(cx: &Import, dense: Value, indices: Value) -> Result<Value> {
     make(cx, &[indices, cx.host(PickFromDense, &[indices, blanks, shape, dense], cx.ty(blanks))?, shape])
 }
 
-#[tf_op("SparseMatrixZeros")]
-fn zeros(cx: &Import, shape: Value) -> Result<Value> {
-    let shape = with_rank(cx, shape, 1)?;
-    make(cx, &[cx.zeros(DType::I64, [0.into(), axis_size(cx, shape, 0)])?, cx.zeros(cx.attr("type")?, [0])?, shape])
-}
-
 #[tf_op("CSRSparseMatrixToSparseTensor")]
 fn to_sparse(cx: &Import, matrix: Value) -> Result<[Value; 3]> {
     open(cx, matrix, cx.output_dtype(1)?)
@@ -95,12 +89,6 @@ fn transpose(cx: &Import, matrix: Value) -> Result<Value> {
     let inputs = [cx.gather(indices, order, 1)?, conjugated(cx, values, cx.attr("conjugate")?)?, shape];
     let sorted = cx.host_multi(SparseReorder, &inputs, vec![cx.ty(indices), cx.ty(values)])?;
     make(cx, &[sorted[0], sorted[1], shape])
-}
-
-#[tf_op("SparseMatrixMul")]
-fn scale(cx: &Import, matrix: Value, factor: Value) -> Result<Value> {
-    let [indices, values, shape] = open(cx, matrix, cx.dtype(factor))?;
-    make(cx, &[indices, cx.mul(values, with_rank(cx, factor, 0)?)?, shape])
 }
 
 #[tf_op("SparseMatrixMatMul")]
