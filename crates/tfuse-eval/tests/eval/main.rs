@@ -4,6 +4,7 @@ mod elementwise;
 mod functions;
 mod layout;
 mod limits;
+mod lists;
 mod sums;
 
 use tfuse_eval::{cast, run_op};

@@ -107,7 +107,7 @@ fn dummy_memory_cache(cx: &Import) -> Result<Value> {
 #[tf_op(
     "PrefetchDataset", "OptionsDataset", "ModelDataset", "FinalizeDataset", "OptimizeDataset", "OptimizeDatasetV2",
     "MaxIntraOpParallelismDataset", "ExperimentalMaxIntraOpParallelismDataset", "PrivateThreadPoolDataset",
-    "ExperimentalPrivateThreadPoolDataset",
+    "ExperimentalPrivateThreadPoolDataset", "RewriteDataset",
     ignores = [
         "metadata", "output_types", "output_shapes", "slack_period", "legacy_autotune", "buffer_size_min",
         "serialized_options", "algorithm", "cpu_budget", "ram_budget", "has_captured_ref", "optimization_configs",
