@@ -14,6 +14,8 @@ mod frames;
 mod guards;
 mod order;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use super::tasks::{Role, TaskId, Tasks, Wire};
 use itertools::Itertools;
