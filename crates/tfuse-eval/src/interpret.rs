@@ -3,7 +3,7 @@
 use crate::lifetimes::{Releases, locals, releases};
 use crate::run_node;
 use itertools::izip;
-use tfuse_ir::{Block, Function, Node, Op, Type, Value};
+use tfuse_ir::{Block, Function, Node, Op, Scan, Type, Value};
 use tfuse_tensor::{Budget, Dim, Error, Result, Symbol, Tensor, bail, ensure};
 
 /// Runs a function, and holds each value to its type. An error names the innermost node at fault.
@@ -93,6 +93,7 @@ impl Interpreter<'_> {
                 self.block(&branches[selected], inputs)?
             }
             (Op::While, [condition, body]) => self.repeat(condition, body, inputs)?,
+            (Op::Scan(scan), [body]) => self.scan(scan, body, &node.outputs, inputs)?,
             (Op::Cluster, [region]) => self.block(region, inputs)?,
             _ => run_node(node, inputs, &mut self.symbols, self.budget)?,
         };
@@ -111,6 +112,26 @@ impl Interpreter<'_> {
             }
             variables = self.block(body, variables)?;
         }
+    }
+
+    fn scan(&mut self, scan: &Scan, body: &Block, outputs: &[Value], inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let (initial, sequences) = scan.split(&inputs)?;
+        let stack = |&output: &Value| {
+            let ty = self.function.ty(output);
+            let shape = ty.dims()?.iter().map(|dim| dim.evaluate_size(&self.symbols)).collect::<Result<Vec<_>>>()?;
+            self.budget.admit_tensor(ty.dtype, &shape)?;
+            Tensor::zeros(ty.dtype, &shape)
+        };
+        let mut stacks = scan.split(outputs)?.1.iter().map(stack).collect::<Result<Vec<_>>>()?;
+        let mut variables = initial.to_vec();
+        for trip in 0..scan.trips.evaluate_size(&self.symbols)? {
+            self.budget.check_time()?;
+            sequences.iter().try_for_each(|sequence| sequence.row(trip).map(|row| variables.push(row)))?;
+            variables = self.block(body, variables)?;
+            izip!(&mut stacks, scan.split(&variables)?.1).try_for_each(|(stack, row)| stack.set_row(trip, row))?;
+            variables.truncate(scan.carried);
+        }
+        Ok([variables, stacks].concat())
     }
 
     fn define(&mut self, values: &[Value], defines: &[Symbol], tensors: Vec<Tensor>) -> Result<()> {

@@ -54,7 +54,7 @@ impl Liveness<'_> {
 
     fn node(&mut self, id: NodeId, depth: usize, loop_depth: usize, last_used: &mut Vec<Value>) {
         let node = &self.function[id];
-        let inner_loop_depth = if matches!(node.op, Op::While) { depth + 1 } else { loop_depth };
+        let inner_loop_depth = if matches!(node.op, Op::While | Op::Scan(_)) { depth + 1 } else { loop_depth };
         let captured: Vec<_> =
             node.regions.iter().flat_map(|region| self.block(region, depth + 1, inner_loop_depth)).collect();
         let mut after = self.mark(&captured, loop_depth, last_used);

@@ -19,8 +19,7 @@ pub fn broadcast_shape(shapes: &[&[Dim]]) -> Result<Vec<Dim>> {
 impl Op {
     /// The type of the one result, or `None` for an op whose results' types are declared when it is built.
     pub fn infer(&self, inputs: &[&Type]) -> Result<Option<Type>> {
-        use Op::{Case, Check, Cluster, Fail, Host, Late, Measure, While};
-        if matches!(self, Measure | Check(_) | Fail(_) | Case | While | Cluster | Host(_) | Late(_)) {
+        if self.is_declared() {
             return Ok(None);
         }
         let shapes: Vec<&[Dim]> = inputs.iter().map(|ty| Ok(&ty.dims()?[..])).collect::<Result<_>>()?;

@@ -2,7 +2,7 @@
 
 use crate::{Check, Deferred, HostOp, Literal, Shared};
 use serde::{Deserialize, Serialize};
-use tfuse_tensor::{DType, Dim, Error};
+use tfuse_tensor::{DType, Dim, Error, Result};
 
 /// Elementwise ops (`Unary`, `Binary`, `Compare`, `Select`, `Cast`) align their operands' last axes, and repeat an
 /// operand along each axis that it lacks or where its size is the constant 1. Images are channels-last.
@@ -60,6 +60,8 @@ pub enum Op {
     Case,
     /// Its regions are the condition and the body. Both take the loop's variables.
     While,
+    /// Runs its one region a number of times that is known beforehand.
+    Scan(Scan),
     /// Runs its one region, which a target compiles as a whole.
     Cluster,
 
@@ -72,6 +74,21 @@ pub struct Dims {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub elements: Vec<Dim>,
+}
+
+/// The first `carried` inputs, parameters, results and outputs are variables, as in a `While`. Each other input gives
+/// each trip one of its rows, and each other output has a row from each trip.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scan {
+    pub trips: Dim,
+    pub carried: usize,
+}
+
+impl Scan {
+    /// The variables among some values, and the rest.
+    pub fn split<'a, T>(&self, values: &'a [T]) -> Result<(&'a [T], &'a [T])> {
+        values.split_at_checked(self.carried).ok_or_else(|| Error::invalid("a scan lacks some of its variables"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -234,6 +251,12 @@ pub struct Conv {
 }
 
 impl Op {
+    /// Whether the types of its results are given when it is built, rather than inferred.
+    pub fn is_declared(&self) -> bool {
+        let has_regions = matches!(self, Self::Case | Self::While | Self::Scan(_) | Self::Cluster);
+        has_regions || matches!(self, Self::Measure | Self::Check(_) | Self::Fail(_) | Self::Host(_) | Self::Late(_))
+    }
+
     pub fn is_elementwise(&self) -> bool {
         matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Select | Self::Cast(_))
     }
@@ -256,7 +279,7 @@ impl Op {
             Self::Dims(Dims { elements: dims, .. }) | Self::Reshape(dims) | Self::Broadcast(dims) => {
                 dims.iter().collect()
             }
-            Self::Iota(_, size) => vec![size],
+            Self::Iota(_, size) | Self::Scan(Scan { trips: size, .. }) => vec![size],
             Self::Check(check) => check.shown.iter().flatten().chain([&check.margin]).collect(),
             Self::Slice(ranges) => ranges.iter().flat_map(|range| [&range.start, &range.size]).collect(),
             Self::Pad(amounts) => amounts.iter().flatten().collect(),

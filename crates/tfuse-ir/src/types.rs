@@ -71,6 +71,11 @@ impl Type {
         Self { dtype, ..self.clone() }
     }
 
+    /// The type of `count` such tensors along a new first axis.
+    pub fn stacked(&self, count: &Dim) -> Result<Self> {
+        Ok(Self::new(self.dtype, std::iter::once(count).chain(self.dims()?.iter())))
+    }
+
     /// The dimensions, or an [`ErrorKind::NotStatic`] error.
     pub fn dims(&self) -> Result<&Shape> {
         self.shape.as_ref().ok_or_else(|| Error::new(ErrorKind::NotStatic, "a tensor's rank is not known"))

@@ -126,8 +126,20 @@ impl Verifier<'_> {
                     leave(variables)?;
                 }
             }
+            (Op::Scan(scan), [body]) => {
+                let ((initial, sequences), (params, rows)) = (scan.split(&node.inputs)?, scan.split(&body.params)?);
+                let ((next, new_rows), (last, stacks)) = (scan.split(&body.results)?, scan.split(&node.outputs)?);
+                for variables in [initial, next] {
+                    self.pass(variables, params, &body.defines)?;
+                    self.pass(variables, last, &node.defines)?;
+                }
+                for (rows, wholes) in [(rows, sequences), (new_rows, stacks)] {
+                    let stacked: Vec<_> = self.types(rows).into_iter().map(|row| row.stacked(&scan.trips)).try_collect()?;
+                    ensure!(stacked.iter().eq(self.types(wholes)), "rows do not stack to the types of their tensors");
+                }
+            }
             (Op::Cluster, [region]) => enter(&node.inputs, region).and_then(|()| leave(&region.results))?,
-            (Op::Case | Op::While | Op::Cluster, regions) | (_, regions @ [_, ..]) => {
+            (Op::Case | Op::While | Op::Scan(_) | Op::Cluster, regions) | (_, regions @ [_, ..]) => {
                 bail!("the op cannot have {} regions", regions.len())
             }
             (Op::Measure, _) => {

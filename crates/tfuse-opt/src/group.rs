@@ -21,7 +21,7 @@ impl Turn {
         match op {
             Op::Check(_) => Self::Check,
             Op::Reshape(_) => Self::Free,
-            Op::Cluster => Self::Cluster,
+            Op::Cluster | Op::Scan(_) => Self::Cluster,
             _ => Self::Other,
         }
     }

@@ -3,10 +3,10 @@
 use crate::executable::Call;
 use crate::profile::Site;
 use crate::typing::conform;
-use crate::{Action, Block, Definition, Operand, Slot, Source, Step, segment};
+use crate::{Action, Block, Definition, Extent, Operand, Slot, Source, Step, segment};
 use smallvec::SmallVec;
 use std::time::Instant;
-use tfuse_tensor::{DType, Error, Result, Shape, Tensor, TensorView};
+use tfuse_tensor::{DType, Dim, Error, Result, Shape, Tensor, TensorView};
 
 /// A host step that handles this many bytes takes far longer than a look at the clock.
 const SLOW_STEP_BYTES: usize = 1 << 16;
@@ -59,6 +59,7 @@ impl<'a> Frame<'a> {
                 Action::Host(op) => self.host(step, *op).map_err(at(step))?,
                 Action::Case(branches) => self.case(step, branches)?,
                 Action::While { condition, body } => self.repeat(step, condition, body)?,
+                Action::Scan { trips, carried, body } => self.scan(step, trips, *carried, body)?,
                 Action::Segment(index) => self.segment(step, *index)?,
             }
             step.frees.iter().for_each(|&slot| self.free(slot));
@@ -108,6 +109,42 @@ impl<'a> Frame<'a> {
             self.steps(body)?;
             self.take_all(&body.results, &mut variables).map_err(at(step))?;
         }
+    }
+
+    fn scan(&mut self, step: &Step, trips: &Dim, carried: usize, body: &Block) -> Result<()> {
+        let mut variables = Vec::with_capacity(step.inputs.len());
+        self.take_all(&step.inputs, &mut variables).map_err(at(step))?;
+        let sequences = variables.split_off(carried);
+        let stacks = step.outputs[carried..].iter().map(|output| self.zeros(output));
+        let mut stacks = stacks.collect::<Result<Vec<_>>>().map_err(at(step))?;
+        for trip in 0..trips.evaluate_size(&self.symbols).map_err(at(step))? {
+            self.call.budget.check_time().map_err(at(step))?;
+            for sequence in &sequences {
+                variables.push(Held { tensor: sequence.tensor.row(trip).map_err(at(step))?, charge: 0 });
+            }
+            self.define("loop variable", &body.params, &mut variables).map_err(at(step))?;
+            self.steps(body)?;
+            self.take_all(&body.results, &mut variables).map_err(at(step))?;
+            for (stack, row) in stacks.iter_mut().zip(variables.drain(carried..)) {
+                stack.tensor.set_row(trip, &row.tensor).map_err(at(step))?;
+                self.release(row.charge);
+            }
+        }
+        self.release(sequences.iter().map(|sequence| sequence.charge).sum());
+        variables.append(&mut stacks);
+        self.define("result", &step.outputs, &mut variables).map_err(at(step))
+    }
+
+    /// A tensor for an output whose shape is known before its step runs.
+    fn zeros(&mut self, output: &Definition) -> Result<Held> {
+        let size = |extent: &Extent| match extent {
+            Extent::Equals(dim) => dim.evaluate_size(&self.symbols),
+            Extent::Defines(_) => Err(Error::invalid("the shape of a scan's rows is not known before it runs")),
+        };
+        let shape: Shape = output.shape.iter().flatten().map(size).collect::<Result<_>>()?;
+        self.call.budget.admit_tensor(output.dtype, &shape)?;
+        let tensor = Tensor::zeros(output.dtype, &shape)?;
+        Ok(Held { charge: self.charge(tensor.byte_size())?, tensor })
     }
 
     fn segment(&mut self, step: &Step, index: usize) -> Result<()> {

@@ -24,7 +24,7 @@ pub use denormals::FlushDenormals;
 pub use executable::{Executable, Host};
 pub use memory::WeightBuffers;
 pub use plan::{
-    ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Plan, Segment,
+    ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Plan, Repeat, Segment,
     Slot, Source, Step, Storage,
 };
 pub use process::{default_memory_limit, default_threads};

@@ -46,15 +46,18 @@ impl Walk<'_> {
                 let consumed = branches.iter().flat_map(|branch| &branch.consumes).copied();
                 step.frees.extend(consumed.filter(|&slot| self.read(slot)));
             }
-            Action::While { condition, body } => {
-                self.pinned.push(Vec::new());
-                self.block(body);
-                self.block(condition);
-                let pinned = self.pinned.pop().unwrap_or_default();
-                step.frees.extend(pinned.into_iter().filter(|&slot| self.read(slot)));
-            }
+            Action::While { condition, body } => step.frees.extend(self.repeated([body, condition])),
+            Action::Scan { body, .. } => step.frees.extend(self.repeated([body])),
         }
         self.operands(&mut step.inputs);
+    }
+
+    /// Walks a loop's blocks, and returns the outer slots that nothing reads after it.
+    fn repeated<const N: usize>(&mut self, blocks: [&mut Block; N]) -> Vec<Slot> {
+        self.pinned.push(Vec::new());
+        blocks.into_iter().for_each(|block| self.block(block));
+        let pinned = self.pinned.pop().unwrap_or_default();
+        pinned.into_iter().filter(|&slot| self.read(slot)).collect()
     }
 
     /// Walks one branch, and leaves the live slots as they were for the next.

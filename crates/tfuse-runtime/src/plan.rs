@@ -119,6 +119,9 @@ pub enum Action {
     Case(Vec<Block>),
     /// Both blocks take the loop's variables, which start as the inputs and end as the outputs.
     While { condition: Block, body: Block },
+    /// The first `carried` inputs and outputs are the body's variables. Each other input gives each trip one of its
+    /// rows, and each other output has a row from each trip.
+    Scan { trips: Dim, carried: usize, body: Block },
     /// An index into [`Plan::segments`]. The segment's buffers stand for the step's inputs and outputs.
     Segment(usize),
 }
@@ -128,6 +131,16 @@ pub enum Action {
 pub struct Segment {
     pub buffers: Vec<Storage>,
     pub launches: Vec<Launch>,
+    /// In order, and apart.
+    pub repeats: Vec<Repeat>,
+}
+
+/// Launches that run once for each value of a symbol, from 0. Only their arguments may use it.
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    pub launches: std::ops::Range<usize>,
+    pub symbol: usize,
+    pub trips: Dim,
 }
 
 impl Segment {

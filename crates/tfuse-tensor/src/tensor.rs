@@ -212,6 +212,22 @@ impl Tensor {
         Ok(Self { shape: Shape::from_slice(shape), offset: self.offset + first, ..self.clone() })
     }
 
+    /// One position of the first axis, with no copy.
+    pub fn row(&self, index: usize) -> Result<Self> {
+        let shape = self.shape.get(1..).unwrap_or_default();
+        self.part(index.saturating_mul(shape.iter().product()), shape)
+    }
+
+    /// Overwrites one position of the first axis.
+    pub fn set_row(&mut self, index: usize, row: &Self) -> Result<()> {
+        let fits = self.shape.split_first().is_some_and(|(&rows, shape)| index < rows && shape == row.shape());
+        ensure!(fits, "a tensor of shape {:?} has no row {index} of shape {:?}", self.shape(), row.shape());
+        dispatch!(all, self.dtype, T => {
+            self.as_slice_mut::<T>()?[index * row.len()..][..row.len()].clone_from_slice(row.as_slice()?);
+        });
+        Ok(())
+    }
+
     /// Roughly the memory that the elements take.
     pub fn byte_size(&self) -> usize {
         match self.as_strings() {

@@ -62,6 +62,21 @@ pub(crate) fn cluster(function: &Function, node: &Node, segment: &mut SegmentBui
     lowering.cluster(node, &outputs)
 }
 
+/// All of a value, or one position of its first axis.
+pub(crate) type Part<'a> = (Value, Option<&'a Dim>);
+
+pub(crate) fn copy(function: &Function, from: Part, to: Part, segment: &mut SegmentBuilder) -> Result<()> {
+    let mut lowering = Lowering { function, segment, views: FxHashMap::default() };
+    let mut part = |(value, row): Part| {
+        let whole = lowering.view(value)?;
+        let Some(row) = row else { return Ok(whole) };
+        let row = whole.with(whole.layout.sliced_axis(0, tfuse_ir::Range::new(row, 1)));
+        Ok::<_, Error>(row.with_axes(row.axes().into_iter().skip(1)))
+    };
+    let (from, to) = (part(from)?, part(to)?);
+    lowering.copy(&from, &to)
+}
+
 impl Lowering<'_, '_, '_> {
     fn cluster(&mut self, cluster: &Node, outputs: &[View]) -> Result<()> {
         let region = &cluster.regions[0];

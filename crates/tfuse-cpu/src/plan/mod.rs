@@ -2,6 +2,7 @@
 
 mod constants;
 mod kernels;
+mod scan;
 mod segment;
 #[cfg(test)]
 mod tests;
@@ -34,7 +35,8 @@ fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Comp
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
-    let (constants, symbol_count) = (constants.finish()?, function.symbol_count());
+    // One more symbol counts the trips of repeats.
+    let (constants, symbol_count) = (constants.finish()?, function.symbol_count() + 1);
     Ok(Compiled { plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body }, host_nodes })
 }
 
@@ -94,6 +96,10 @@ impl Planner<'_> {
             (Op::While, [condition, body]) => {
                 Action::While { condition: self.block(condition)?, body: self.block(body)? }
             }
+            (Op::Scan(scan), [body]) if self.can_repeat(node, scan, body) => return self.repeat(node, scan, body, steps),
+            (Op::Scan(scan), [body]) => {
+                Action::Scan { trips: scan.trips.clone(), carried: scan.carried, body: self.block(body)? }
+            }
             (_, []) => {
                 self.parts.host_nodes.push(node.clone());
                 Action::Host(self.parts.host_nodes.len() - 1)
@@ -105,17 +111,27 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Adds a cluster to the segment with which the steps end, or to a new one.
     fn cluster(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
+        let (function, lower) = (self.function, self.lower);
+        self.in_segment(node, &node.outputs, steps, |segment| lower(function, node, segment))
+    }
+
+    /// Adds buffers for some values, and launches, to the segment with which the steps end or to a new one.
+    fn in_segment(
+        &mut self,
+        node: &Node,
+        values: &[Value],
+        steps: &mut Vec<Step>,
+        build: impl FnOnce(&mut SegmentBuilder) -> Result<()>,
+    ) -> Result<()> {
         let isa = self.isa.ok_or_else(|| Error::unsupported("tfuse generates no code for this processor"))?;
         if !matches!(steps.last(), Some(Step { action: Action::Segment(_), .. })) {
             let action = Action::Segment(self.parts.segments.len());
             steps.push(Step::new(action, Vec::new(), Vec::new(), node.origin.to_string()));
             self.parts.segments.push(Segment::default());
         }
-        let (function, lower) = (self.function, self.lower);
-        let mut builder = SegmentBuilder::new(self, isa, node)?;
-        lower(function, node, &mut builder)?;
+        let mut builder = SegmentBuilder::new(self, isa, node, values)?;
+        build(&mut builder)?;
         builder.finish()
     }
 

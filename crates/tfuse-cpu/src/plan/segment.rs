@@ -18,10 +18,10 @@ pub(crate) struct SegmentBuilder<'a, 'f> {
 }
 
 impl<'a, 'f> SegmentBuilder<'a, 'f> {
-    pub(super) fn new(planner: &'a mut Planner<'f>, isa: Isa, cluster: &Node) -> Result<Self> {
+    pub(super) fn new(planner: &'a mut Planner<'f>, isa: Isa, cluster: &Node, outputs: &[Value]) -> Result<Self> {
         let (function, index) = (planner.function, planner.parts.segments.len() - 1);
         let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), error: None };
-        for &output in &cluster.outputs {
+        for &output in outputs {
             let ty = function.ty(output);
             let buffer = builder.temporary(ty.dims()?.iter().product::<Dim>() * ty.dtype.size());
             builder.planner.parts.homes.insert(output, Home::Inside { segment: index, buffer });

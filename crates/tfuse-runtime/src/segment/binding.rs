@@ -52,12 +52,22 @@ pub(super) struct BoundLaunch {
     pub(super) varying: Vec<usize>,
 }
 
+/// Some of [`Binding::launches`], and how often they run.
+pub(super) struct Run {
+    pub(super) launches: Range<usize>,
+    pub(super) trips: usize,
+    /// The symbol that counts the trips.
+    pub(super) symbol: Option<usize>,
+}
+
 #[derive(Default)]
 pub(super) struct Binding {
     places: Vec<Place>,
     pub(super) outputs: Vec<BoundOutput>,
     /// Those that have tasks.
     pub(super) launches: Vec<BoundLaunch>,
+    /// Cover the launches, in order.
+    pub(super) runs: Vec<Run>,
     pub(super) words: Vec<Word>,
     pub(super) most_words: usize,
     pub(super) output_bytes: usize,
@@ -81,6 +91,7 @@ pub(super) fn deciding_symbols(segment: &Segment) -> Vec<usize> {
     let mut symbols = Vec::new();
     of_buffers
         .chain(of_launches)
+        .chain(segment.repeats.iter().map(|repeat| &repeat.trips))
         .for_each(|dim| dim.for_each_symbol(&mut |symbol| symbols.push(symbol.index as usize)));
     symbols.sort_unstable();
     symbols.dedup();
@@ -101,6 +112,7 @@ impl Binding {
         for (index, launch) in launches.iter().enumerate() {
             binding.add_launch(index, launch, inputs.symbols).map_err(|error| error.at(&launch.label))?;
         }
+        binding.add_runs(inputs).map_err(|error| error.at(inputs.label))?;
         binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
         for position in 0..binding.launches.len() {
             let launch = &launches[binding.launches[position].index];
@@ -120,6 +132,20 @@ impl Binding {
         self.scratch_bytes = self.scratch_bytes.max(aligned_total([launch.scratch_bytes.evaluate_size(symbols)?])?);
         self.most_words = self.most_words.max(launch.arguments.len());
         self.launches.push(BoundLaunch { index, load, words: 0..0, varying: Vec::new() });
+        Ok(())
+    }
+
+    fn add_runs(&mut self, inputs: &Inputs) -> Result<()> {
+        let position = |index: usize| self.launches.partition_point(|launch| launch.index < index);
+        let mut done = 0;
+        for repeat in &inputs.segment.repeats {
+            let launches = position(repeat.launches.start)..position(repeat.launches.end);
+            self.runs.push(Run { launches: done..launches.start, trips: 1, symbol: None });
+            done = launches.end;
+            let trips = if launches.is_empty() { 0 } else { repeat.trips.evaluate_size(inputs.symbols)? };
+            self.runs.push(Run { launches, trips, symbol: Some(repeat.symbol) });
+        }
+        self.runs.push(Run { launches: done..self.launches.len(), trips: 1, symbol: None });
         Ok(())
     }
 
@@ -167,6 +193,18 @@ impl Binding {
                     let first = lifetimes[buffer.0].first.min(launch.index);
                     lifetimes[buffer.0] = Lifetime { first, last: launch.index, bytes };
                 }
+            }
+        }
+        // What a repeat shares with the launches around it must outlast all of its trips.
+        let repeat_around = |index: usize| {
+            let position = segment.repeats.partition_point(|repeat| repeat.launches.end <= index);
+            segment.repeats.get(position).map(|repeat| &repeat.launches).filter(|launches| launches.contains(&index))
+        };
+        for lifetime in &mut lifetimes {
+            let (at_first, at_last) = (repeat_around(lifetime.first), repeat_around(lifetime.last));
+            if at_first != at_last {
+                lifetime.first = at_first.map_or(lifetime.first, |launches| launches.start);
+                lifetime.last = at_last.map_or(lifetime.last, |launches| launches.end - 1);
             }
         }
         lifetimes

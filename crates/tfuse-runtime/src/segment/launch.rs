@@ -10,6 +10,7 @@ use crate::profile::Site;
 use crate::{Kernel, Launch};
 use memmap2::{Mmap, MmapMut};
 use smallvec::{SmallVec, smallvec};
+use std::borrow::Cow;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -48,6 +49,9 @@ impl Code {
         Ok(Self { entries: kernels.iter().map(entry).collect::<Result<_>>()?, _map: Some(map) })
     }
 }
+
+/// What even the shortest launch costs.
+const CYCLES_PER_LAUNCH: u64 = 50;
 
 /// An arena this small lies on the stack, so that small calls share no lock.
 #[repr(align(64))]
@@ -104,32 +108,40 @@ struct Launcher<'a> {
 impl Launcher<'_> {
     fn launch_all(&self) -> Result<()> {
         let mut words: SmallVec<[i64; 32]> = smallvec![0; self.binding.most_words];
+        let mut symbols = Cow::Borrowed(self.inputs.symbols);
         let mut unchecked_cycles = 0u64;
-        for bound in &self.binding.launches {
-            let launch = &self.inputs.segment.launches[bound.index];
-            let at_launch = |error: Error| error.at(&launch.label);
-            unchecked_cycles += bound.load.cycles;
-            if unchecked_cycles > CYCLES_PER_LONG_CLAIM {
-                unchecked_cycles = 0;
-                self.call.budget.check_time().map_err(at_launch)?;
-            }
-            let timer = self.call.profile.map(|profile| (profile, Instant::now()));
-            self.launch(launch, bound, &mut words).map_err(at_launch)?;
-            if let Some((profile, start)) = timer {
-                let site = Site::Launch { segment: self.segment, launch: bound.index };
-                let kernel = &self.call.executable.plan.kernels[launch.kernel.0];
-                profile.record(start, site, &launch.label, Some(&kernel.name), bound.load.cycles);
+        for run in &self.binding.runs {
+            for trip in 0..run.trips {
+                if let Some(symbol) = run.symbol {
+                    symbols.to_mut()[symbol] = trip as i64;
+                }
+                for bound in &self.binding.launches[run.launches.clone()] {
+                    let launch = &self.inputs.segment.launches[bound.index];
+                    let at_launch = |error: Error| error.at(&launch.label);
+                    unchecked_cycles += bound.load.cycles + CYCLES_PER_LAUNCH;
+                    if unchecked_cycles > CYCLES_PER_LONG_CLAIM {
+                        unchecked_cycles = 0;
+                        self.call.budget.check_time().map_err(at_launch)?;
+                    }
+                    let timer = self.call.profile.map(|profile| (profile, Instant::now()));
+                    self.launch(launch, bound, &mut words, &symbols).map_err(at_launch)?;
+                    if let Some((profile, start)) = timer {
+                        let site = Site::Launch { segment: self.segment, launch: bound.index };
+                        let kernel = &self.call.executable.plan.kernels[launch.kernel.0];
+                        profile.record(start, site, &launch.label, Some(&kernel.name), bound.load.cycles);
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    fn launch(&self, launch: &Launch, bound: &BoundLaunch, words: &mut [i64]) -> Result<()> {
+    fn launch(&self, launch: &Launch, bound: &BoundLaunch, words: &mut [i64], symbols: &[i64]) -> Result<()> {
         let (binding, budget) = (self.binding, self.call.budget);
         let resolve = |word: Word| (self.bases[word.base] as i64).wrapping_add(word.offset);
         words.iter_mut().zip(&binding.words[bound.words.clone()]).for_each(|(value, &word)| *value = resolve(word));
         for &position in &bound.varying {
-            words[position] = resolve(binding.word(&launch.arguments[position], self.inputs.symbols)?);
+            words[position] = resolve(binding.word(&launch.arguments[position], symbols)?);
         }
 
         let entry = self.call.executable.code.entries[launch.kernel.0];

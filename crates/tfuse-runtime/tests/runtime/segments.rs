@@ -35,7 +35,7 @@ fn executable(steps: Vec<Step>, buffers: Vec<Storage>, launches: Vec<Launch>) ->
         plan.code.extend(k.finish().bytes);
     }
     plan.constants.push(Tensor::vector(vec![10i64, 20, 30, 40]));
-    plan.segments.push(Segment { buffers, launches });
+    plan.segments.push(Segment { buffers, launches, repeats: Vec::new() });
     Executable::new(plan).unwrap()
 }
 
