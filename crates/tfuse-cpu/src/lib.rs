@@ -2,8 +2,10 @@
 
 mod kernels;
 mod lower;
+mod peak;
 mod plan;
 mod policy;
 
+pub use peak::{Peak, measure_peak};
 pub use plan::{Compiled, plan};
 pub use policy::CpuPolicy;

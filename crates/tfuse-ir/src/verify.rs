@@ -134,7 +134,8 @@ impl Verifier<'_> {
                     self.pass(variables, last, &node.defines)?;
                 }
                 for (rows, wholes) in [(rows, sequences), (new_rows, stacks)] {
-                    let stacked: Vec<_> = self.types(rows).into_iter().map(|row| row.stacked(&scan.trips)).try_collect()?;
+                    let stacked: Vec<_> =
+                        self.types(rows).into_iter().map(|row| row.stacked(&scan.trips)).try_collect()?;
                     ensure!(stacked.iter().eq(self.types(wholes)), "rows do not stack to the types of their tensors");
                 }
             }

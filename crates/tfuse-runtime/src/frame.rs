@@ -79,7 +79,7 @@ impl<'a> Frame<'a> {
             self.store(output.slot, tensor)?;
         }
         if let Some((profile, start)) = timer {
-            profile.record(start, Site::Host(op), &step.label, None, 0);
+            profile.record_host(start, Site::Host(op), &step.label);
         }
         if input_charge + (self.charged - charged_before) >= SLOW_STEP_BYTES { budget.check_time() } else { Ok(()) }
     }

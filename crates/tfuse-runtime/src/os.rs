@@ -1,6 +1,10 @@
 //! All that is particular to the operating system, which is Linux.
 
 use memmap2::{Advice, MmapMut};
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,6 +14,21 @@ pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 pub(crate) fn prefer_huge_pages(map: &MmapMut, offset: usize, bytes: usize) {
     // Only a hint, which a kernel without huge pages refuses.
     _ = map.advise_range(Advice::HugePage, offset, bytes);
+}
+
+/// Tells `perf` the names of generated code, if `TFUSE_PERF_MAP` is set.
+pub(crate) fn name_code<'a>(functions: impl Iterator<Item = (Range<usize>, &'a str)>) {
+    if std::env::var_os("TFUSE_PERF_MAP").is_none() {
+        return;
+    }
+    let lines: Vec<_> = functions.map(|(at, name)| format!("{:x} {:x} tfuse {name}\n", at.start, at.len())).collect();
+    let mut options = OpenOptions::new();
+    // Anyone can put a link at this name beforehand.
+    options.append(true).create(true).custom_flags(libc::O_NOFOLLOW);
+    // A profile without names is no reason to fail a model.
+    _ = options
+        .open(format!("/tmp/perf-{}.map", std::process::id()))
+        .and_then(|mut map| map.write_all(lines.concat().as_bytes()));
 }
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
@@ -26,6 +45,13 @@ pub(crate) fn watch_forks() {
     static WATCHING: Once = Once::new();
     // SAFETY: the handler only changes an atomic, which is allowed between a fork and an exec.
     WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+/// The most bytes that the process has had resident.
+pub fn peak_memory() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kib.trim().parse::<usize>().ok()? << 10)
 }
 
 /// The physical memory, or the tightest limit of the process's control groups.

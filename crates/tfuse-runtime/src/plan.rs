@@ -25,7 +25,7 @@ pub struct Kernel {
 }
 
 /// An index into [`Plan::kernels`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KernelId(pub usize);
 
 /// A place for one tensor during a call. Exactly one parameter or output defines it.
@@ -135,15 +135,24 @@ pub struct Segment {
     pub repeats: Vec<Repeat>,
 }
 
-/// Launches that run once for each value of a symbol, from 0. Only their arguments may use it.
+/// Launches that run once for each block of `step` positions in `0..length`.
 #[derive(Clone, Debug)]
 pub struct Repeat {
     pub launches: std::ops::Range<usize>,
-    pub symbol: usize,
-    pub trips: Dim,
+    /// The symbols that hold the block's first position and its size. They decide no buffer's size.
+    pub symbols: [usize; 2],
+    pub length: Dim,
+    pub step: usize,
+    /// Whether blocks may run at once. Each thread then has its own copy of the buffers that only these launches name.
+    pub is_parallel: bool,
 }
 
 impl Segment {
+    pub(crate) fn repeat_around(&self, launch: usize) -> Option<&Repeat> {
+        let position = self.repeats.partition_point(|repeat| repeat.launches.end <= launch);
+        self.repeats.get(position).filter(|repeat| repeat.launches.contains(&launch))
+    }
+
     /// The slots that kernels read, in the order of their buffers.
     pub(crate) fn input_slots(&self) -> impl Iterator<Item = Slot> {
         self.buffers.iter().filter_map(|storage| match storage {
@@ -169,7 +178,7 @@ pub enum Storage {
 }
 
 /// Calls of a kernel that together cover the tasks `0..tasks`, in any order and on any threads.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub kernel: KernelId,
     pub arguments: Vec<Argument>,
@@ -180,7 +189,12 @@ pub struct Launch {
     pub scratch_bytes: Dim,
     /// The bound to name when the kernel reports a bad index through [`Argument::Fault`].
     pub index_limit: Option<Dim>,
+    /// The node that errors name.
     pub label: String,
+    /// For profiles: all the nodes behind the launch, its arithmetic, and the bytes that it must read and write.
+    pub nodes: Vec<String>,
+    pub flops: Dim,
+    pub bytes: Dim,
 }
 
 #[derive(Clone, Debug)]

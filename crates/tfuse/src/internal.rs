@@ -4,8 +4,9 @@ use crate::compile::Program;
 use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
-pub use tfuse_runtime::Timing;
 pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
+pub use tfuse_cpu::Peak;
+pub use tfuse_runtime::{Timing, peak_memory};
 
 /// How many programs the model has compiled so far.
 pub fn compilations(model: &Model) -> usize {
@@ -27,6 +28,11 @@ pub fn profile<'a>(
     inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
 ) -> Result<Vec<Timing>> {
     signature.call(&signature.arguments(inputs)?, RunOptions::new(), Program::profile)
+}
+
+/// Measures what the model's threads can do at best, if it has generated code.
+pub fn peak(model: &Model) -> Result<Option<Peak>> {
+    model.compiler.peak().map_err(Error::in_model)
 }
 
 /// Gives a tensor an input's dtype, if that loses nothing but a float's last digits.

@@ -2,8 +2,10 @@
 
 mod bench;
 mod ops;
+mod profile;
 mod run;
 mod show;
+mod workload;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -11,6 +13,7 @@ pub enum Command {
     Run(run::Run),
     Bench(bench::Bench),
     Ops(ops::Ops),
+    Profile(profile::Profile),
 }
 
 impl Command {
@@ -20,6 +23,7 @@ impl Command {
             Self::Run(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Ops(command) => command.run(),
+            Self::Profile(command) => command.run(),
         }
     }
 }

@@ -8,6 +8,7 @@ mod loops;
 pub mod map;
 pub mod program;
 pub mod window;
+pub mod winograd;
 
 use std::hash::Hash;
 use tfuse_codegen::{Int, Kernel};

@@ -18,6 +18,8 @@ pub struct Work {
     pub cycles: Dim,
     pub scratch_bytes: Dim,
     pub index_limit: Option<Dim>,
+    pub flops: Dim,
+    pub bytes: Dim,
 }
 
 impl Arguments {
@@ -66,8 +68,18 @@ impl Lowering<'_, '_, '_> {
             specification.generate(&k);
             k.finish().bytes
         });
-        let Work { tasks, cycles, scratch_bytes, index_limit } = work;
-        let (arguments, label) = (arguments.0, String::new());
-        self.segment.launch(Launch { kernel, arguments, tasks, cycles, scratch_bytes, index_limit, label });
+        let Work { tasks, cycles, scratch_bytes, index_limit, flops, bytes } = work;
+        let (arguments, unnamed) = (arguments.0, Launch::default());
+        self.segment.launch(Launch {
+            kernel,
+            arguments,
+            tasks,
+            cycles,
+            scratch_bytes,
+            index_limit,
+            flops,
+            bytes,
+            ..unnamed
+        });
     }
 }

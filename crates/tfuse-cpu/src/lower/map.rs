@@ -120,6 +120,9 @@ impl Lowering<'_, '_, '_> {
             cycles: (shape.iter().product::<Dim>() * (map.program.cost() + 4 * operands.len())).floor_div(2 * lanes),
             scratch_bytes: row * map.kept_steps().len() * map.program.width.bytes(),
             index_limit: gathered.as_ref().map(|gathered| gathered.axis.0.clone()),
+            flops: shape.iter().product::<Dim>()
+                * map.program.steps.iter().filter(|step| !step.inputs.is_empty()).count(),
+            bytes: operands.iter().map(View::bytes).sum(),
         };
         self.launch(map, arguments, work);
         Ok(())

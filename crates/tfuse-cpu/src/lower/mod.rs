@@ -3,9 +3,11 @@
 mod arguments;
 mod join;
 mod map;
+mod panels;
 mod product;
 mod program;
 mod window;
+mod winograd;
 
 use crate::plan::SegmentBuilder;
 use program::Epilogue;
@@ -42,6 +44,12 @@ impl View {
 
     fn axes(&self) -> Vec<(Dim, Dim)> {
         self.layout.shape.iter().cloned().zip(self.layout.strides.iter().cloned()).collect()
+    }
+
+    /// The bytes of the elements, each counted once however often it is repeated.
+    fn bytes(&self) -> Dim {
+        let axes = self.layout.shape.iter().zip(&self.layout.strides);
+        axes.filter(|(_, stride)| !stride.is(0)).map(|(size, _)| size).product::<Dim>() * self.dtype.size()
     }
 
     fn last_axis_is_packed(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Convolution and pooling.
 
 use super::arguments::{Arguments, Work};
-use super::product::{Product, Right};
+use super::panels::Right;
+use super::product::Product;
 use super::program::Epilogue;
 use super::{Lowering, View};
 use crate::kernels::program::lane_of;
@@ -29,6 +30,10 @@ impl Lowering<'_, '_, '_> {
             return self.slide(node, &conv.windows, epilogue, |arguments| {
                 Combine::Weighted(arguments.access(&filter.with_axes(axes)))
             });
+        }
+
+        if let Some(transform) = self.choose_winograd(node, conv) {
+            return self.winograd(node, conv, transform, epilogue);
         }
 
         // Each group is one product, whose rows are the output's pixels and whose depth runs through a window.
@@ -109,6 +114,8 @@ impl Lowering<'_, '_, '_> {
             tasks: &input.shape()[0] * &windows[0].output,
             cycles: (epilogue.shape.iter().product::<Dim>() * instructions)
                 .floor_div(2 * self.segment.isa().lanes(lane)),
+            flops: epilogue.shape.iter().product::<Dim>() * (2 * windows[0].size * windows[1].size),
+            bytes: epilogue.operands.iter().chain([&input]).map(View::bytes).sum(),
             ..Work::default()
         };
         let window = window::Window {

@@ -13,8 +13,10 @@ use constants::Constants;
 use kernels::Kernels;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_codegen::Isa;
-use tfuse_ir::{Function, Node, Op, Value};
-use tfuse_runtime::{Action, Block, Buffer, Definition, Extent, Operand, Plan, Segment, Slot, Source, Step, Storage};
+use tfuse_ir::{Function, Node, Op, Range, Value};
+use tfuse_runtime::{
+    Action, Block, Buffer, Definition, Extent, Operand, Plan, Repeat, Segment, Slot, Source, Step, Storage,
+};
 use tfuse_tensor::{Dim, Error, Result, Symbol, bail};
 
 pub struct Compiled {
@@ -35,9 +37,13 @@ fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Comp
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
-    // One more symbol counts the trips of repeats.
-    let (constants, symbol_count) = (constants.finish()?, function.symbol_count() + 1);
+    let (constants, symbol_count) = (constants.finish()?, repeat_symbols(function)[1] + 1);
     Ok(Compiled { plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body }, host_nodes })
+}
+
+/// The symbols, after the function's own, that tell a repeat's launches their block.
+fn repeat_symbols(function: &Function) -> [usize; 2] {
+    [function.symbol_count(), function.symbol_count() + 1]
 }
 
 struct Planner<'a> {
@@ -53,6 +59,8 @@ struct Parts {
     constants: Constants,
     segments: Vec<Segment>,
     slot_count: usize,
+    /// The first launch of the repeat that is being built. Repeats do not nest.
+    open_repeat: Option<usize>,
     host_nodes: Vec<Node>,
     homes: FxHashMap<Value, Home>,
     /// For each result of a reshape, the value whose elements it shares.
@@ -96,7 +104,9 @@ impl Planner<'_> {
             (Op::While, [condition, body]) => {
                 Action::While { condition: self.block(condition)?, body: self.block(body)? }
             }
-            (Op::Scan(scan), [body]) if self.can_repeat(node, scan, body) => return self.repeat(node, scan, body, steps),
+            (Op::Scan(scan), [body]) if self.can_repeat(node, scan, body) => {
+                return self.repeat(node, scan, body, steps);
+            }
             (Op::Scan(scan), [body]) => {
                 Action::Scan { trips: scan.trips.clone(), carried: scan.carried, body: self.block(body)? }
             }
@@ -133,6 +143,20 @@ impl Planner<'_> {
         let mut builder = SegmentBuilder::new(self, isa, node, values)?;
         build(&mut builder)?;
         builder.finish()
+    }
+
+    /// Starts a repeat in the last segment, and returns the block that its launches are to work on.
+    fn open_repeat(&mut self) -> Range {
+        self.parts.open_repeat = self.parts.segments.last().map(|segment| segment.launches.len());
+        let [start, size] = repeat_symbols(self.function).map(|index| Symbol { index: index as u32, signed: false });
+        Range::new(start, size)
+    }
+
+    fn close_repeat(&mut self, length: &Dim, step: usize, is_parallel: bool) {
+        if let Some((first, segment)) = self.parts.open_repeat.take().zip(self.parts.segments.last_mut()) {
+            let (launches, symbols) = (first..segment.launches.len(), repeat_symbols(self.function));
+            segment.repeats.push(Repeat { launches, symbols, length: length.clone(), step, is_parallel });
+        }
     }
 
     fn owner(&self, value: Value) -> Value {

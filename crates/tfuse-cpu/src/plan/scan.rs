@@ -7,8 +7,8 @@ use crate::kernels::program::lane_of;
 use crate::lower::copy;
 use itertools::izip;
 use tfuse_ir::{Block, Node, Op, Scan, Value};
-use tfuse_runtime::{Repeat, Step};
-use tfuse_tensor::{DType, Dim, Result, Symbol};
+use tfuse_runtime::Step;
+use tfuse_tensor::{DType, Result};
 
 impl Planner<'_> {
     pub(super) fn can_repeat(&self, node: &Node, scan: &Scan, body: &Block) -> bool {
@@ -31,8 +31,6 @@ impl Planner<'_> {
 
     pub(super) fn repeat(&mut self, node: &Node, scan: &Scan, body: &Block, steps: &mut Vec<Step>) -> Result<()> {
         let function = self.function;
-        let symbol = function.symbol_count();
-        let trip = Dim::from(Symbol { index: symbol as u32, signed: false });
         let ((initial, sequences), (variables, rows)) = (scan.split(&node.inputs)?, scan.split(&body.params)?);
         let ((next, new_rows), (last, stacks)) = (scan.split(&body.results)?, scan.split(&node.outputs)?);
         let copy_all = |segment: &mut SegmentBuilder, (from, from_row): (&[Value], _), (to, to_row): (&[Value], _)| {
@@ -41,8 +39,7 @@ impl Planner<'_> {
 
         self.in_segment(node, &node.outputs, steps, |segment| copy_all(segment, (initial, None), (last, None)))?;
         self.parts.aliases.extend(izip!(variables, last).map(|(&variable, &last)| (variable, last)));
-        let index = self.parts.segments.len() - 1;
-        let first = self.parts.segments[index].launches.len();
+        let trip = self.open_repeat().start;
         self.in_segment(node, rows, steps, |segment| copy_all(segment, (sequences, Some(&trip)), (rows, None)))?;
         for &id in &body.nodes {
             self.node(&function[id], steps).map_err(|error| error.at(&function[id].origin))?;
@@ -51,8 +48,7 @@ impl Planner<'_> {
             copy_all(segment, (new_rows, None), (stacks, Some(&trip)))?;
             copy_all(segment, (next, None), (last, None))
         })?;
-        let segment = &mut self.parts.segments[index];
-        segment.repeats.push(Repeat { launches: first..segment.launches.len(), symbol, trips: scan.trips.clone() });
+        self.close_repeat(&scan.trips, 1, false);
         Ok(())
     }
 }

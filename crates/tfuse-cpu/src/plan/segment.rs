@@ -1,11 +1,15 @@
 //! What the lowering of a cluster builds with.
 
 use super::{Home, Planner};
+use itertools::Itertools;
 use std::hash::Hash;
 use tfuse_codegen::Isa;
-use tfuse_ir::{Node, Value};
+use tfuse_ir::{Node, Range, Value};
 use tfuse_runtime::{Buffer, KernelId, Launch, Source, Storage};
 use tfuse_tensor::{Dim, Error, Result};
+
+/// Each launch keeps its cluster's names, and a concatenation may have thousands of both.
+const MAX_NAMED_NODES: usize = 32;
 
 /// Adds one cluster's buffers and launches to the plan's last segment.
 pub(crate) struct SegmentBuilder<'a, 'f> {
@@ -13,6 +17,7 @@ pub(crate) struct SegmentBuilder<'a, 'f> {
     isa: Isa,
     index: usize,
     label: String,
+    nodes: Vec<String>,
     /// The first request for a value that has no buffer.
     error: Option<Error>,
 }
@@ -20,7 +25,11 @@ pub(crate) struct SegmentBuilder<'a, 'f> {
 impl<'a, 'f> SegmentBuilder<'a, 'f> {
     pub(super) fn new(planner: &'a mut Planner<'f>, isa: Isa, cluster: &Node, outputs: &[Value]) -> Result<Self> {
         let (function, index) = (planner.function, planner.parts.segments.len() - 1);
-        let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), error: None };
+        let mut nodes = Vec::new();
+        function
+            .walk_node(cluster, &mut |node| nodes.extend(node.origin.node().filter(|_| nodes.len() < MAX_NAMED_NODES)));
+        let nodes = nodes.into_iter().unique().map(str::to_owned).collect();
+        let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), nodes, error: None };
         for &output in outputs {
             let ty = function.ty(output);
             let buffer = builder.temporary(ty.dims()?.iter().product::<Dim>() * ty.dtype.size());
@@ -84,12 +93,21 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         self.planner.parts.kernels.get_or_add(name, spec, generate)
     }
 
-    /// Appends a launch, labelled with the cluster's origin unless it has a label.
-    pub(crate) fn launch(&mut self, mut launch: Launch) {
-        if launch.label.is_empty() {
-            launch.label.clone_from(&self.label);
-        }
+    /// Appends a launch, which is labelled with the cluster's nodes.
+    pub(crate) fn launch(&mut self, launch: Launch) {
+        let launch = Launch { label: self.label.clone(), nodes: self.nodes.clone(), ..launch };
         self.planner.parts.segments[self.index].launches.push(launch);
+    }
+
+    /// Makes the launches from here to [`Self::close_blocks`] work on one block at a time, and returns that block.
+    /// Inside another repeat it returns `None`, and they must work on everything at once.
+    pub(crate) fn open_blocks(&mut self) -> Option<Range> {
+        self.planner.parts.open_repeat.is_none().then(|| self.planner.open_repeat())
+    }
+
+    /// The blocks must be independent.
+    pub(crate) fn close_blocks(&mut self, length: &Dim, step: usize) {
+        self.planner.close_repeat(length, step, true);
     }
 
     fn input(&mut self, source: Source) -> Buffer {

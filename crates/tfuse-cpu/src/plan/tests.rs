@@ -16,8 +16,7 @@ fn lower(function: &Function, cluster: &Node, segment: &mut SegmentBuilder) -> R
     };
     let arguments = node.inputs.iter().chain(&cluster.outputs).map(address).collect();
     let kernel = segment.kernel("map", node.op.clone(), || vec![1, 2, 3]);
-    let (tasks, cycles, scratch_bytes) = (Dim::ONE, Dim::ONE, Dim::ZERO);
-    segment.launch(Launch { kernel, arguments, tasks, cycles, scratch_bytes, index_limit: None, label: String::new() });
+    segment.launch(Launch { kernel, arguments, tasks: Dim::ONE, ..Launch::default() });
     Ok(())
 }
 

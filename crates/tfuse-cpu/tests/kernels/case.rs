@@ -62,10 +62,14 @@ impl Case {
         self.param(Type::new(dtype, shape))
     }
 
+    pub fn weights(&self, dtype: DType, shape: &[usize]) -> Result<Value> {
+        self.literal(random_tensor(&mut self.rng.borrow_mut(), dtype, shape))
+    }
+
     /// An input, a transposed input, or a constant where the shape allows.
     pub fn operand(&self, dtype: DType, shape: &[Dim]) -> Result<Value> {
         if let Some(sizes) = Type::new(dtype, shape).static_shape().filter(|_| self.one_in(2)) {
-            return self.literal(random_tensor(&mut self.rng.borrow_mut(), dtype, &sizes));
+            return self.weights(dtype, &sizes);
         }
         let order = if self.one_in(4) { self.order(shape.len()) } else { (0..shape.len()).collect() };
         let mut stored = shape.to_vec();

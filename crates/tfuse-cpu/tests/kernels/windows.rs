@@ -36,6 +36,22 @@ fn convolutions() {
 }
 
 #[test]
+fn three_by_three_convolutions_with_many_channels() {
+    check(16, |case| {
+        let (inputs, outputs) = (case.int(12..30), case.int(12..30));
+        let sizes = [1..3, 2..30, 2..40].map(|range| case.some_dim(range));
+        let window = |size: &Dim| {
+            let before = case.int(0..3);
+            Window { size: 3, stride: 1, dilation: 1, before: before.into(), output: (size + before - 1).at_least(0) }
+        };
+        let conv = Conv { windows: sizes[1..].iter().map(window).collect(), groups: 1 };
+        let x = case.input(DType::F32, &[&sizes[..], &[inputs.into()]].concat());
+        let filter = case.weights(DType::F32, &[3, 3, inputs, outputs])?;
+        Ok(vec![case.epilogue(case.op(Op::Conv(conv), &[x, filter])?)?])
+    });
+}
+
+#[test]
 fn depthwise_convolutions() {
     check(150, |case| convolution(case, [case.int(2..40), 1, 1], 2));
 }

@@ -2,15 +2,19 @@
 
 use crate::memory::{Lifetime, aligned_total, lay_out};
 use crate::pool::Load;
-use crate::{Argument, Launch, Segment, Slot, Source, Storage};
+use crate::{Argument, Launch, Repeat, Segment, Slot, Source, Storage};
 use std::ops::Range;
 use tfuse_tensor::{DType, Dim, Result, Shape, Tensor, element_count, ensure};
 
-/// A call's addresses are in a table: these three, then those of the input slots, then those of the outputs.
+/// A call's addresses are in a table: these four, then those of the input slots, then those of the outputs.
 const ZERO_BASE: usize = 0;
 const FAULT_BASE: usize = 1;
 const ARENA_BASE: usize = 2;
-const FIRST_INPUT_BASE: usize = 3;
+/// Buffers of which each participant has its own. The table holds the first's.
+pub(super) const PRIVATE_BASE: usize = 3;
+const FIRST_INPUT_BASE: usize = 4;
+
+const UNUSED: Lifetime = Lifetime { first: usize::MAX, last: 0, bytes: 0 };
 
 /// A segment, and what a call gives it.
 pub(super) struct Inputs<'a> {
@@ -50,14 +54,35 @@ pub(super) struct BoundLaunch {
     /// The positions of the arguments that each run works out anew, since they use symbols that decide no size.
     /// So one binding serves all the iterations of a loop that slices by its counter.
     pub(super) varying: Vec<usize>,
+    /// Whether that is so for its number of tasks too.
+    pub(super) tasks_vary: bool,
 }
 
-/// Some of [`Binding::launches`], and how often they run.
+/// Some of [`Binding::launches`] that run once, or as one of the segment's repeats.
 pub(super) struct Run {
     pub(super) launches: Range<usize>,
-    pub(super) trips: usize,
-    /// The symbol that counts the trips.
-    pub(super) symbol: Option<usize>,
+    pub(super) repeat: Option<Blocks>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    pub(super) symbols: [usize; 2],
+    pub(super) length: u64,
+    pub(super) step: u64,
+    /// The blocks as tasks, if they may run at once.
+    pub(super) parallel: Option<Load>,
+}
+
+impl Blocks {
+    pub(super) fn count(&self) -> u64 {
+        self.length.div_ceil(self.step)
+    }
+
+    pub(super) fn enter(&self, block: u64, symbols: &mut [i64]) {
+        let first = block * self.step;
+        symbols[self.symbols[0]] = first as i64;
+        symbols[self.symbols[1]] = self.step.min(self.length - first) as i64;
+    }
 }
 
 #[derive(Default)]
@@ -72,7 +97,8 @@ pub(super) struct Binding {
     pub(super) most_words: usize,
     pub(super) output_bytes: usize,
     pub(super) inner_bytes: usize,
-    /// For each participant.
+    /// For each participant: first its private buffers, and then its kernels' scratch.
+    pub(super) private_bytes: usize,
     pub(super) scratch_bytes: usize,
     /// The most threads that any launch could keep busy.
     pub(super) participants: usize,
@@ -91,8 +117,10 @@ pub(super) fn deciding_symbols(segment: &Segment) -> Vec<usize> {
     let mut symbols = Vec::new();
     of_buffers
         .chain(of_launches)
-        .chain(segment.repeats.iter().map(|repeat| &repeat.trips))
+        .chain(segment.repeats.iter().map(|repeat| &repeat.length))
         .for_each(|dim| dim.for_each_symbol(&mut |symbol| symbols.push(symbol.index as usize)));
+    let counters: Vec<usize> = segment.repeats.iter().flat_map(|repeat| repeat.symbols).collect();
+    symbols.retain(|symbol| !counters.contains(symbol));
     symbols.sort_unstable();
     symbols.dedup();
     symbols
@@ -100,19 +128,22 @@ pub(super) fn deciding_symbols(segment: &Segment) -> Vec<usize> {
 
 impl Binding {
     /// The table of addresses up to the outputs'.
-    pub(super) fn bases(fault: usize, arena: usize, inputs: &Inputs) -> impl Iterator<Item = usize> {
+    pub(super) fn bases(fault: usize, arena: usize, private: usize, inputs: &Inputs) -> impl Iterator<Item = usize> {
         let mut fixed = [0; FIRST_INPUT_BASE];
-        (fixed[FAULT_BASE], fixed[ARENA_BASE]) = (fault, arena);
+        (fixed[FAULT_BASE], fixed[ARENA_BASE], fixed[PRIVATE_BASE]) = (fault, arena, private);
         fixed.into_iter().chain(inputs.bytes.iter().map(|bytes| bytes.as_ptr().expose_provenance()))
     }
 
     pub(super) fn new(inputs: &Inputs, deciding: &[usize]) -> Result<Self> {
         let mut binding = Self::default();
         let launches = &inputs.segment.launches;
-        for (index, launch) in launches.iter().enumerate() {
-            binding.add_launch(index, launch, inputs.symbols).map_err(|error| error.at(&launch.label))?;
+        let mut done = 0;
+        for repeat in &inputs.segment.repeats {
+            binding.add_run(inputs, done..repeat.launches.start, inputs.symbols, None)?;
+            binding.add_repeat(inputs, repeat)?;
+            done = repeat.launches.end;
         }
-        binding.add_runs(inputs).map_err(|error| error.at(inputs.label))?;
+        binding.add_run(inputs, done..launches.len(), inputs.symbols, None)?;
         binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
         for position in 0..binding.launches.len() {
             let launch = &launches[binding.launches[position].index];
@@ -121,32 +152,58 @@ impl Binding {
         Ok(binding)
     }
 
+    /// The first block is the largest, and stands for the others.
+    fn add_repeat(&mut self, inputs: &Inputs, repeat: &Repeat) -> Result<()> {
+        let length = repeat.length.evaluate_size(inputs.symbols).map_err(|error| error.at(inputs.label))? as u64;
+        let blocks = Blocks { symbols: repeat.symbols, length, step: repeat.step as u64, parallel: None };
+        if length == 0 {
+            return Ok(());
+        }
+        let mut symbols = inputs.symbols.to_vec();
+        blocks.enter(0, &mut symbols);
+        let first = self.launches.len();
+        self.add_run(inputs, repeat.launches.clone(), &symbols, Some(blocks))?;
+        let cycles = self.launches[first..].iter().fold(0u64, |sum, launch| sum.saturating_add(launch.load.cycles));
+        if let Some(Run { repeat: Some(blocks), .. }) =
+            self.runs.last_mut().filter(|_| repeat.is_parallel && cycles > 0)
+        {
+            let load =
+                *blocks.parallel.insert(Load { tasks: blocks.count(), cycles: cycles.saturating_mul(blocks.count()) });
+            self.count_shared(load);
+        }
+        Ok(())
+    }
+
+    fn add_run(
+        &mut self,
+        inputs: &Inputs,
+        indices: Range<usize>,
+        symbols: &[i64],
+        repeat: Option<Blocks>,
+    ) -> Result<()> {
+        let first = self.launches.len();
+        for index in indices {
+            let launch = &inputs.segment.launches[index];
+            self.add_launch(index, launch, symbols).map_err(|error| error.at(&launch.label))?;
+        }
+        self.runs.extend((first < self.launches.len()).then_some(Run { launches: first..self.launches.len(), repeat }));
+        Ok(())
+    }
+
     fn add_launch(&mut self, index: usize, launch: &Launch, symbols: &[i64]) -> Result<()> {
-        let Ok(tasks @ 1..) = u64::try_from(launch.tasks.evaluate(symbols)?) else { return Ok(()) };
-        // An estimate that overflows is merely large.
-        let load = Load { tasks, cycles: launch.cycles.evaluate(symbols).unwrap_or(i64::MAX).max(1).unsigned_abs() };
+        let Some(load) = load_of(launch, symbols)? else { return Ok(()) };
+        self.count_shared(load);
+        self.scratch_bytes = self.scratch_bytes.max(aligned_total([launch.scratch_bytes.evaluate_size(symbols)?])?);
+        self.most_words = self.most_words.max(launch.arguments.len());
+        self.launches.push(BoundLaunch { index, load, words: 0..0, varying: Vec::new(), tasks_vary: false });
+        Ok(())
+    }
+
+    fn count_shared(&mut self, load: Load) {
         if load.participants() > 1 {
             self.shared_cycles = self.shared_cycles.saturating_add(load.cycles);
         }
         self.participants = self.participants.max(load.participants());
-        self.scratch_bytes = self.scratch_bytes.max(aligned_total([launch.scratch_bytes.evaluate_size(symbols)?])?);
-        self.most_words = self.most_words.max(launch.arguments.len());
-        self.launches.push(BoundLaunch { index, load, words: 0..0, varying: Vec::new() });
-        Ok(())
-    }
-
-    fn add_runs(&mut self, inputs: &Inputs) -> Result<()> {
-        let position = |index: usize| self.launches.partition_point(|launch| launch.index < index);
-        let mut done = 0;
-        for repeat in &inputs.segment.repeats {
-            let launches = position(repeat.launches.start)..position(repeat.launches.end);
-            self.runs.push(Run { launches: done..launches.start, trips: 1, symbol: None });
-            done = launches.end;
-            let trips = if launches.is_empty() { 0 } else { repeat.trips.evaluate_size(inputs.symbols)? };
-            self.runs.push(Run { launches, trips, symbol: Some(repeat.symbol) });
-        }
-        self.runs.push(Run { launches: done..self.launches.len(), trips: 1, symbol: None });
-        Ok(())
     }
 
     fn place_buffers(&mut self, inputs: &Inputs) -> Result<()> {
@@ -176,15 +233,36 @@ impl Binding {
             };
             self.places.push(place);
         }
-        let (offsets, inner_bytes) = lay_out(&self.lifetimes(inputs.segment))?;
-        self.places.iter_mut().zip(offsets).for_each(|(place, offset)| place.start.offset += offset as i64);
-        self.inner_bytes = inner_bytes;
+        let (mut shared, segment) = (self.lifetimes(inputs.segment), inputs.segment);
+        let mut private = vec![UNUSED; shared.len()];
+        for (place, (lifetime, private)) in self.places.iter_mut().zip(shared.iter_mut().zip(&mut private)) {
+            match (segment.repeat_around(lifetime.first), segment.repeat_around(lifetime.last)) {
+                (Some(first), Some(last)) if first.launches == last.launches => {
+                    if first.is_parallel {
+                        place.start.base = PRIVATE_BASE;
+                        std::mem::swap(lifetime, private);
+                    }
+                }
+                // What a repeat shares with the launches around it must outlast all of its blocks.
+                (first, last) => {
+                    lifetime.first = first.map_or(lifetime.first, |repeat| repeat.launches.start);
+                    lifetime.last = last.map_or(lifetime.last, |repeat| repeat.launches.end - 1);
+                }
+            }
+        }
+        (self.inner_bytes, self.private_bytes) = (self.assign_offsets(&shared)?, self.assign_offsets(&private)?);
         Ok(())
+    }
+
+    fn assign_offsets(&mut self, lifetimes: &[Lifetime]) -> Result<usize> {
+        let (offsets, bytes) = lay_out(lifetimes)?;
+        self.places.iter_mut().zip(offsets).for_each(|(place, offset)| place.start.offset += offset as i64);
+        Ok(bytes)
     }
 
     /// One for each buffer. It is empty unless the buffer is an inner one that a launch names.
     fn lifetimes(&self, segment: &Segment) -> Vec<Lifetime> {
-        let mut lifetimes = vec![Lifetime { first: usize::MAX, last: 0, bytes: 0 }; self.places.len()];
+        let mut lifetimes = vec![UNUSED; self.places.len()];
         for launch in &self.launches {
             for argument in &segment.launches[launch.index].arguments {
                 if let Argument::Address { buffer, .. } = argument
@@ -195,28 +273,19 @@ impl Binding {
                 }
             }
         }
-        // What a repeat shares with the launches around it must outlast all of its trips.
-        let repeat_around = |index: usize| {
-            let position = segment.repeats.partition_point(|repeat| repeat.launches.end <= index);
-            segment.repeats.get(position).map(|repeat| &repeat.launches).filter(|launches| launches.contains(&index))
-        };
-        for lifetime in &mut lifetimes {
-            let (at_first, at_last) = (repeat_around(lifetime.first), repeat_around(lifetime.last));
-            if at_first != at_last {
-                lifetime.first = at_first.map_or(lifetime.first, |launches| launches.start);
-                lifetime.last = at_last.map_or(lifetime.last, |launches| launches.end - 1);
-            }
-        }
         lifetimes
     }
 
     fn add_words(&mut self, position: usize, launch: &Launch, symbols: &[i64], deciding: &[usize]) -> Result<()> {
         let first = self.words.len();
-        for (index, argument) in launch.arguments.iter().enumerate() {
+        let varies = |dim: &Dim| {
             let mut varies = false;
-            for dim in dims_of(argument) {
-                dim.for_each_symbol(&mut |symbol| varies |= deciding.binary_search(&(symbol.index as usize)).is_err());
-            }
+            dim.for_each_symbol(&mut |symbol| varies |= deciding.binary_search(&(symbol.index as usize)).is_err());
+            varies
+        };
+        self.launches[position].tasks_vary = varies(&launch.tasks);
+        for (index, argument) in launch.arguments.iter().enumerate() {
+            let varies = dims_of(argument).any(varies);
             self.words.push(if varies { Word::default() } else { self.word(argument, symbols)? });
             self.launches[position].varying.extend(varies.then_some(index));
         }
@@ -238,6 +307,13 @@ impl Binding {
             }
         })
     }
+}
+
+/// `None` where there is nothing to do.
+pub(super) fn load_of(launch: &Launch, symbols: &[i64]) -> Result<Option<Load>> {
+    let Ok(tasks @ 1..) = u64::try_from(launch.tasks.evaluate(symbols)?) else { return Ok(None) };
+    // An estimate that overflows is merely large.
+    Ok(Some(Load { tasks, cycles: launch.cycles.evaluate(symbols).unwrap_or(i64::MAX).max(1).unsigned_abs() }))
 }
 
 fn dims_of(argument: &Argument) -> impl Iterator<Item = &Dim> {

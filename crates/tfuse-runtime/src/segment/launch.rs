@@ -1,54 +1,22 @@
-//! Mapping generated code, and calling it.
+//! Running a bound segment's launches.
 
 use super::Outputs;
-use super::binding::{Binding, BoundLaunch, Inputs, Word};
+use super::binding::{Binding, Blocks, BoundLaunch, Inputs, PRIVATE_BASE, Word, load_of};
 use super::output::Output;
 use crate::executable::Call;
-use crate::memory::{Loan, no_memory};
-use crate::pool::{CYCLES_PER_LONG_CLAIM, Team, run_alone};
-use crate::profile::Site;
-use crate::{Kernel, Launch};
-use memmap2::{Mmap, MmapMut};
+use crate::memory::Loan;
+use crate::pool::{CYCLES_PER_LONG_CLAIM, Load, Team, run_alone};
+use crate::profile::{Profile, Site};
+use crate::{Executable, Launch};
 use smallvec::{SmallVec, smallvec};
-use std::borrow::Cow;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
-use tfuse_tensor::{Error, Result, ensure, unsupported};
+use tfuse_tensor::{Budget, Error, Result};
 
-#[cfg(target_arch = "x86_64")]
-type Entry = unsafe extern "sysv64" fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8);
-#[cfg(not(target_arch = "x86_64"))]
-type Entry = unsafe extern "C" fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8);
-
-/// A plan's kernels, executable and no longer writable.
-#[derive(Default)]
-pub(crate) struct Code {
-    entries: Vec<Entry>,
-    _map: Option<Mmap>,
-}
-
-impl Code {
-    pub(crate) fn new(bytes: &[u8], kernels: &[Kernel]) -> Result<Self> {
-        if kernels.is_empty() {
-            return Ok(Self::default());
-        }
-        if !cfg!(target_arch = "x86_64") {
-            unsupported!("generated code does not run on this processor");
-        }
-        let mut map = MmapMut::map_anon(bytes.len()).map_err(|_| no_memory(bytes.len()))?;
-        map.copy_from_slice(bytes);
-        let refused = |error| Error::unsupported(format_args!("the system refuses to run generated code: {error}"));
-        let map = map.make_exec().map_err(refused)?;
-        let entry = |kernel: &Kernel| {
-            ensure!(kernel.offset < map.len(), "the kernel '{}' lies outside the plan's code", kernel.name);
-            // SAFETY: a plan's kernels are functions of this type, and the map lives as long as the pointer.
-            Ok(unsafe { std::mem::transmute::<*const u8, Entry>(map[kernel.offset..].as_ptr()) })
-        };
-        Ok(Self { entries: kernels.iter().map(entry).collect::<Result<_>>()?, _map: Some(map) })
-    }
-}
+/// With fewer blocks than this for each thread, sharing out each launch keeps the threads more evenly busy.
+const BLOCKS_PER_THREAD: u64 = 3;
 
 /// What even the shortest launch costs.
 const CYCLES_PER_LAUNCH: u64 = 50;
@@ -65,8 +33,8 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
     let at_segment = |error: Error| error.at(inputs.label);
     let team =
         (binding.participants > 1).then(|| Team::gather(binding.participants.min(call.threads), binding.shared_cycles));
-    let scratch_bytes = binding.scratch_bytes.saturating_mul(team.as_ref().map_or(1, Team::size));
-    let arena_bytes = binding.inner_bytes.saturating_add(scratch_bytes);
+    let own_bytes = binding.private_bytes.saturating_add(binding.scratch_bytes);
+    let arena_bytes = binding.inner_bytes.saturating_add(own_bytes.saturating_mul(team.as_ref().map_or(1, Team::size)));
     call.budget.admit(arena_bytes.saturating_add(binding.output_bytes)).map_err(at_segment)?;
 
     let (mut small_arena, mut loan) = (MaybeUninit::<SmallArena>::uninit(), None);
@@ -76,7 +44,8 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
         loan.insert(Loan::brief(arena_bytes).map_err(at_segment)?).as_mut().as_mut_ptr().expose_provenance()
     };
     let fault = [const { AtomicI64::new(0) }; 2];
-    let mut bases: SmallVec<[usize; 16]> = Binding::bases(fault.as_ptr().expose_provenance(), arena, inputs).collect();
+    let mut bases: SmallVec<[usize; 16]> =
+        Binding::bases(fault.as_ptr().expose_provenance(), arena, arena + binding.inner_bytes, inputs).collect();
     let mut outputs = SmallVec::<[Output; 2]>::new();
     for bound in &binding.outputs {
         let (output, address) = Output::new(bound).map_err(at_segment)?;
@@ -84,8 +53,10 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
         bases.push(address);
     }
 
-    let scratch = arena + binding.inner_bytes;
-    Launcher { call, segment, inputs, binding, team, bases: &bases, scratch, fault: &fault }.launch_all()?;
+    let Call { executable, budget, profile, .. } = *call;
+    let launcher =
+        Launcher { executable, budget, profile, segment, inputs, binding, bases: &bases, own_bytes, fault: &fault };
+    launcher.launch_all(team.as_ref())?;
     let mut tensors = Outputs::new();
     for (output, bound) in outputs.into_iter().zip(&binding.outputs) {
         tensors.push((bound.slot, output.finish(bound)?));
@@ -94,76 +65,144 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
 }
 
 struct Launcher<'a> {
-    call: &'a Call<'a>,
+    executable: &'a Executable,
+    budget: &'a Budget<'a>,
+    profile: Option<&'a Profile>,
     segment: usize,
     inputs: &'a Inputs<'a>,
     binding: &'a Binding,
-    team: Option<Team>,
     bases: &'a [usize],
-    /// The address of the first participant's scratch. The others' follow.
-    scratch: usize,
+    /// The distance from one participant's private buffers and scratch to the next's.
+    own_bytes: usize,
     fault: &'a [AtomicI64; 2],
 }
 
+/// A thread that goes through launches in order.
+struct Driver<'a> {
+    participant: usize,
+    /// Those with whom it shares each launch.
+    team: Option<&'a Team>,
+    words: SmallVec<[i64; 32]>,
+    /// The work since the last look at the clock. `None` where the pool looks, between claims.
+    unchecked_cycles: Option<u64>,
+}
+
 impl Launcher<'_> {
-    fn launch_all(&self) -> Result<()> {
-        let mut words: SmallVec<[i64; 32]> = smallvec![0; self.binding.most_words];
-        let mut symbols = Cow::Borrowed(self.inputs.symbols);
-        let mut unchecked_cycles = 0u64;
+    fn driver<'t>(&self, participant: usize, team: Option<&'t Team>, unchecked_cycles: Option<u64>) -> Driver<'t> {
+        Driver { participant, team, words: smallvec![0; self.binding.most_words], unchecked_cycles }
+    }
+
+    fn launch_all(&self, team: Option<&Team>) -> Result<()> {
+        let mut driver = self.driver(0, team, Some(0));
         for run in &self.binding.runs {
-            for trip in 0..run.trips {
-                if let Some(symbol) = run.symbol {
-                    symbols.to_mut()[symbol] = trip as i64;
-                }
-                for bound in &self.binding.launches[run.launches.clone()] {
-                    let launch = &self.inputs.segment.launches[bound.index];
-                    let at_launch = |error: Error| error.at(&launch.label);
-                    unchecked_cycles += bound.load.cycles + CYCLES_PER_LAUNCH;
-                    if unchecked_cycles > CYCLES_PER_LONG_CLAIM {
-                        unchecked_cycles = 0;
-                        self.call.budget.check_time().map_err(at_launch)?;
-                    }
-                    let timer = self.call.profile.map(|profile| (profile, Instant::now()));
-                    self.launch(launch, bound, &mut words, &symbols).map_err(at_launch)?;
-                    if let Some((profile, start)) = timer {
-                        let site = Site::Launch { segment: self.segment, launch: bound.index };
-                        let kernel = &self.call.executable.plan.kernels[launch.kernel.0];
-                        profile.record(start, site, &launch.label, Some(&kernel.name), bound.load.cycles);
-                    }
-                }
+            let launches = &self.binding.launches[run.launches.clone()];
+            let Some(blocks) = &run.repeat else {
+                self.launch_each(launches, self.inputs.symbols, &mut driver)?;
+                continue;
+            };
+            let is_shared =
+                |(team, load): &(&Team, Load)| team.size() > 1 && load.tasks >= BLOCKS_PER_THREAD * team.size() as u64;
+            // Which fault is reported must not depend on which thread came first, so a failure runs again in order.
+            let is_done = match team.zip(blocks.parallel).filter(is_shared) {
+                Some((team, load)) => self.share_blocks(launches, blocks, team, load)?,
+                None => false,
+            };
+            if !is_done {
+                self.launch_blocks(launches, blocks, 0..blocks.count(), &mut driver)?;
             }
         }
         Ok(())
     }
 
-    fn launch(&self, launch: &Launch, bound: &BoundLaunch, words: &mut [i64], symbols: &[i64]) -> Result<()> {
-        let (binding, budget) = (self.binding, self.call.budget);
-        let resolve = |word: Word| (self.bases[word.base] as i64).wrapping_add(word.offset);
+    /// Returns whether every block succeeded.
+    fn share_blocks(&self, launches: &[BoundLaunch], blocks: &Blocks, team: &Team, load: Load) -> Result<bool> {
+        let has_failed = AtomicBool::new(false);
+        let work = |range: Range<u64>, participant: usize| {
+            if self.launch_blocks(launches, blocks, range, &mut self.driver(participant, None, None)).is_err() {
+                has_failed.store(true, Relaxed);
+            }
+        };
+        team.run(load, self.budget, &work).map_err(|error| error.at(self.inputs.label))?;
+        self.fault[0].store(0, Relaxed);
+        Ok(!has_failed.into_inner())
+    }
+
+    fn launch_blocks(
+        &self,
+        launches: &[BoundLaunch],
+        blocks: &Blocks,
+        range: Range<u64>,
+        driver: &mut Driver,
+    ) -> Result<()> {
+        let mut symbols = SmallVec::<[i64; 16]>::from_slice(self.inputs.symbols);
+        for block in range {
+            blocks.enter(block, &mut symbols);
+            self.launch_each(launches, &symbols, driver)?;
+        }
+        Ok(())
+    }
+
+    fn launch_each(&self, launches: &[BoundLaunch], symbols: &[i64], driver: &mut Driver) -> Result<()> {
+        for bound in launches {
+            let launch = &self.inputs.segment.launches[bound.index];
+            let timer = self.profile.map(|profile| (profile, (driver.participant == 0).then(Instant::now)));
+            self.launch(launch, bound, symbols, driver).map_err(|error| error.at(&launch.label))?;
+            if let Some((profile, start)) = timer {
+                let kernel = &self.executable.plan.kernels[launch.kernel.0];
+                profile.record_launch(
+                    start,
+                    Site::Launch { segment: self.segment, launch: bound.index },
+                    launch,
+                    kernel,
+                    symbols,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(&self, launch: &Launch, bound: &BoundLaunch, symbols: &[i64], driver: &mut Driver) -> Result<()> {
+        let Some(load) = (if bound.tasks_vary { load_of(launch, symbols)? } else { Some(bound.load) }) else {
+            return Ok(());
+        };
+        if let Some(cycles) = &mut driver.unchecked_cycles {
+            *cycles = cycles.saturating_add(load.cycles + CYCLES_PER_LAUNCH);
+            if *cycles > CYCLES_PER_LONG_CLAIM {
+                *cycles = 0;
+                self.budget.check_time()?;
+            }
+        }
+        let (binding, own) = (self.binding, driver.participant * self.own_bytes);
+        let resolve = |word: Word| {
+            let base = self.bases[word.base] + if word.base == PRIVATE_BASE { own } else { 0 };
+            (base as i64).wrapping_add(word.offset)
+        };
+        let words = &mut driver.words[..];
         words.iter_mut().zip(&binding.words[bound.words.clone()]).for_each(|(value, &word)| *value = resolve(word));
         for &position in &bound.varying {
             words[position] = resolve(binding.word(&launch.arguments[position], symbols)?);
         }
 
-        let entry = self.call.executable.code.entries[launch.kernel.0];
-        let (words, scratch, scratch_bytes) = (&*words, self.scratch, binding.scratch_bytes);
+        let (code, words, own_bytes) = (&self.executable.code, &*words, self.own_bytes);
+        let scratch = self.bases[PRIVATE_BASE] + own + binding.private_bytes;
         let work = move |tasks: Range<u64>, participant: usize| {
-            let scratch = std::ptr::with_exposed_provenance_mut(scratch + participant * scratch_bytes);
-            // SAFETY: the kernel keeps to the ranges that its launch declares, and the binding found each inside a
-            // buffer that outlives this call. Tasks write apart, and each participant has its own scratch.
-            unsafe { entry(words.as_ptr(), tasks.start as i64, tasks.end as i64, scratch) };
+            // SAFETY: the buffers outlive this call. Only the first participant shares a launch, so each has its own
+            // scratch, and the pool gives out each task once.
+            unsafe { code.call(launch.kernel, words, tasks, scratch + participant * own_bytes) };
         };
-        match &self.team {
-            Some(team) => team.run(bound.load, budget, &work)?,
-            None => run_alone(bound.load, budget, &work)?,
+        match (driver.team, driver.unchecked_cycles) {
+            (Some(team), _) => team.run(load, self.budget, &work)?,
+            (None, Some(_)) => run_alone(load, self.budget, &work)?,
+            (None, None) => work(0..load.tasks, 0),
         }
         if self.fault[0].load(Relaxed) == 0 {
             return Ok(());
         }
         // Of several bad indices, the one reported must not depend on which thread came last.
-        if self.team.is_some() {
-            run_alone(bound.load, budget, &work)?;
+        if driver.team.is_some() {
+            run_alone(load, self.budget, &work)?;
         }
-        Err(bad_index(self.fault[1].load(Relaxed), launch, self.inputs.symbols))
+        Err(bad_index(self.fault[1].load(Relaxed), launch, symbols))
     }
 }
 

@@ -3,11 +3,13 @@
 mod binding;
 mod cache;
 #[allow(unsafe_code)]
+mod code;
+#[allow(unsafe_code)]
 mod launch;
 mod output;
 
 pub(crate) use cache::Bindings;
-pub(crate) use launch::Code;
+pub(crate) use code::Code;
 
 use crate::Slot;
 use crate::executable::Call;

@@ -2,7 +2,7 @@
 
 use super::binding::BoundOutput;
 use crate::memory::Loan;
-use tfuse_tensor::{Bytes, Result, Tensor, dispatch};
+use tfuse_tensor::{Result, Tensor, dispatch};
 
 /// From this size on, zeroing and first touches cost more than a trip to the free list.
 const LENT_BYTES: usize = 64 << 10;
@@ -30,7 +30,7 @@ impl Output {
     pub(super) fn finish(self, bound: &BoundOutput) -> Result<Tensor> {
         match self {
             Self::Small(tensor) => Ok(tensor),
-            Self::Large(loan) => Tensor::from_shared(bound.dtype, &bound.shape, Bytes::from_owner(loan)),
+            Self::Large(loan) => Tensor::from_memory(bound.dtype, &bound.shape, loan),
         }
     }
 }

@@ -67,6 +67,7 @@ fn launch(kernel: KernelId, from: Argument, to: Argument, number: impl Into<Dim>
         scratch_bytes: 8.into(),
         index_limit: Some(number),
         label: "launch".into(),
+        ..Launch::default()
     }
 }
 

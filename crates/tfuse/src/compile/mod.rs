@@ -51,6 +51,10 @@ impl Compiler {
         Program::new(tfuse_cpu::plan(&function, self.isa)?, self.clone())
     }
 
+    pub fn peak(&self) -> Result<Option<tfuse_cpu::Peak>> {
+        self.isa.map(|isa| tfuse_cpu::measure_peak(isa, self.threads)).transpose()
+    }
+
     pub fn compilations(&self) -> usize {
         self.compilations.load(Relaxed)
     }

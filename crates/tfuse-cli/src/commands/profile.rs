@@ -1,0 +1,116 @@
+//! `tfuse profile`.
+
+use super::workload::Workload;
+use crate::terminal::{self, escaped};
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use std::time::{Duration, Instant};
+use tfuse::internal::{self, Timing};
+
+/// Their median is steady, and more would only take memory.
+const MAX_CALLS: usize = 200;
+
+/// Show where a call's time goes, kernel by kernel. Inputs that are not given are generated
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tfuse profile examples/digits/model --batch-size 32 --threads 1")]
+pub struct Profile {
+    #[command(flatten)]
+    workload: Workload,
+
+    /// Put the slowest steps first, rather than in the order in which they run
+    #[arg(long)]
+    sort: bool,
+
+    /// Print JSON, with all the nodes behind each kernel
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    /// Absent where no code is generated.
+    peak_gflops: Option<f64>,
+    peak_gbps: Option<f64>,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    ms: f64,
+    runs: u64,
+    gflops: f64,
+    gbps: f64,
+    /// Absent for a host op.
+    kernel: Option<String>,
+    label: String,
+    nodes: Vec<String>,
+}
+
+impl Profile {
+    pub fn run(self) -> Result<()> {
+        let loaded = self.workload.load()?;
+        loaded.first_call()?;
+        let (start, mut calls) = (Instant::now(), Vec::new());
+        while calls.is_empty() || calls.len() < MAX_CALLS && start.elapsed() < self.workload.seconds {
+            calls.push(internal::profile(loaded.model.default_signature(), loaded.arguments())?);
+        }
+        let mut steps = median_steps(calls);
+        if self.sort {
+            steps.sort_by(|a, b| b.ms.total_cmp(&a.ms));
+        }
+        let peak = internal::peak(&loaded.model)?;
+        let peak_gflops = peak.map(|peak| peak.flops_per_second / 1e9);
+        let report = Report { peak_gflops, peak_gbps: peak.map(|peak| peak.bytes_per_second / 1e9), steps };
+        if self.json { terminal::print_json(&report) } else { terminal::print(|out| report.write(out)) }
+    }
+}
+
+/// The last call's steps, each with its median time among the calls that went the same way.
+fn median_steps(mut calls: Vec<Vec<Timing>>) -> Vec<Step> {
+    let last = calls.last().cloned().unwrap_or_default();
+    calls.retain(|call| call.iter().map(|timing| &timing.label).eq(last.iter().map(|timing| &timing.label)));
+    let step = |(position, timing): (usize, Timing)| {
+        let times: Vec<Duration> = calls.iter().map(|call| call[position].time).sorted().collect();
+        let nanoseconds = times[times.len() / 2].as_nanos().max(1) as f64;
+        let Timing { runs, flops, bytes, kernel, label, nodes, .. } = timing;
+        Step {
+            ms: nanoseconds / 1e6,
+            runs,
+            gflops: flops as f64 / nanoseconds,
+            gbps: bytes as f64 / nanoseconds,
+            kernel,
+            label,
+            nodes,
+        }
+    };
+    last.into_iter().enumerate().map(step).collect()
+}
+
+impl Report {
+    fn write(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        let total: f64 = self.steps.iter().map(|step| step.ms).sum();
+        let width = self.steps.iter().flat_map(|step| &step.kernel).map(String::len).fold("kernel".len(), usize::max);
+        writeln!(out, "       ms  share  runs  GFLOP/s  of peak    GB/s  {:width$}  nodes", "kernel")?;
+        for step in &self.steps {
+            write!(out, "{:9.4} {:5.1}% {:5}  ", step.ms, 100.0 * step.ms / total, step.runs)?;
+            match step.kernel.as_ref().zip(self.peak_gflops) {
+                Some((kernel, peak)) => write!(
+                    out,
+                    "{:7.1}  {:6.0}%  {:6.1}  {kernel:width$}",
+                    step.gflops,
+                    100.0 * step.gflops / peak,
+                    step.gbps
+                ),
+                None => write!(out, "{:26}{:width$}", "", "host"),
+            }?;
+            let others =
+                if step.nodes.len() > 1 { format!(" and {} more", step.nodes.len() - 1) } else { String::new() };
+            writeln!(out, "  {}{others}", escaped(&step.label))?;
+        }
+        writeln!(out, "{total:9.4} in all")?;
+        self.peak_gflops.zip(self.peak_gbps).into_iter().try_for_each(|(gflops, gbps)| {
+            writeln!(out, "Measured peak: {gflops:.1} GFLOP/s, and {gbps:.1} GB/s from main memory. Caches are faster.")
+        })
+    }
+}

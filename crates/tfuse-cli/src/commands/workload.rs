@@ -1,0 +1,84 @@
+//! A model and the inputs on which to measure it.
+
+use crate::inputs::InputOptions;
+use crate::inputs::generate::generate;
+use crate::model::ModelOptions;
+use crate::terminal;
+use anyhow::{Context, Result};
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+use tfuse::{Model, Tensor, TensorInfo};
+
+#[derive(clap::Args)]
+pub struct Workload {
+    #[command(flatten)]
+    model: ModelOptions,
+
+    #[command(flatten)]
+    inputs: InputOptions,
+
+    /// The first dimension of generated inputs, where the model leaves it open [default: as the given inputs, or 1]
+    #[arg(long, value_name = "N")]
+    batch_size: Option<NonZeroUsize>,
+
+    /// How long to measure
+    #[arg(long, value_name = "S", default_value = "3", value_parser = seconds)]
+    pub seconds: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+pub struct Loaded {
+    pub model: Model,
+    pub load_time: Duration,
+    /// First those that were given, and then those that were generated.
+    pub inputs: Vec<(String, Tensor)>,
+    pub given_count: usize,
+}
+
+impl Workload {
+    pub fn load(&self) -> Result<Loaded> {
+        let given = self.inputs.open()?;
+        let start = Instant::now();
+        let model = self.model.load(&given.names())?;
+        let load_time = start.elapsed();
+        let mut inputs = given.read(&model)?;
+        let given_count = inputs.len();
+        inputs.extend(self.generate_rest(&model, &inputs)?);
+        Ok(Loaded { model, load_time, inputs, given_count })
+    }
+
+    fn generate_rest(&self, model: &Model, given: &[(String, Tensor)]) -> Result<Vec<(String, Tensor)>> {
+        let has_batch = |input: &&TensorInfo| matches!(input.shape(), Some([None, ..]));
+        let find = |input: &TensorInfo| given.iter().find(|(name, _)| name == input.name());
+        let rest = model.inputs().iter().filter(|input| !input.is_optional() && find(input).is_none());
+        if self.batch_size.is_some() && !rest.clone().any(|input| has_batch(&input)) {
+            terminal::note("--batch-size has no effect, since no generated input has an open first dimension");
+        }
+        let given_size = model.inputs().iter().filter(has_batch).find_map(|input| find(input)?.1.shape().first());
+        let batch_size = self.batch_size.map(usize::from).or(given_size.copied()).unwrap_or(1);
+        rest.map(|input| Ok((input.name().to_owned(), generate(input, batch_size)?))).collect()
+    }
+}
+
+impl Loaded {
+    pub fn arguments(&self) -> impl Iterator<Item = (&String, &Tensor)> {
+        self.inputs.iter().map(|(name, tensor)| (name, tensor))
+    }
+
+    pub fn call(&self) -> Result<Duration> {
+        let start = Instant::now();
+        self.model.run(self.arguments())?;
+        Ok(start.elapsed())
+    }
+
+    /// As [`Self::call`], with advice if generated inputs may be at fault.
+    pub fn first_call(&self) -> Result<Duration> {
+        if self.inputs.len() == self.given_count {
+            return self.call();
+        }
+        self.call().context("the model refused the generated inputs, so give real ones with --input")
+    }
+}
