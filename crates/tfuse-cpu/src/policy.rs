@@ -32,11 +32,6 @@ impl Policy for CpuPolicy {
         if matches!(node.op, Op::Gather(_)) && !matches!(function.ty(node.inputs[1]).dtype, DType::I32 | DType::I64) {
             return Err("its indices are narrow");
         }
-        let mut moves = false;
-        node.op.dims().iter().for_each(|dim| dim.for_each_symbol(&mut |symbol| moves |= symbol.signed));
-        if moves && matches!(node.op, Op::Slice(_)) {
-            return Err("its position comes from data, so a binding would seldom be used twice");
-        }
         let class = [output, input].into_iter().find_map(|ty| lane_of(ty.dtype)).map(|lane| lane.bytes());
         Ok(Demand { class, cost })
     }

@@ -1,6 +1,6 @@
 //! Functions, blocks, nodes and values.
 
-use crate::{Dims, Effect, Literal, Op, Origin, Type};
+use crate::{Dims, Effect, HostOp, Literal, Op, Origin, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 use tfuse_tensor::{Dim, Symbol, Tensor};
@@ -97,6 +97,12 @@ impl Function {
 
     pub fn producer(&self, value: Value) -> Option<&Node> {
         Some(&self[self.definition(value)?])
+    }
+
+    /// The host op that made a value, if it is a `T`, and its inputs.
+    pub fn made_by<T: HostOp>(&self, value: Value) -> Option<(&T, &[Value])> {
+        let Node { op: Op::Host(host), inputs, .. } = self.producer(value)? else { return None };
+        Some((host.downcast()?, inputs))
     }
 
     pub fn constant(&self, value: Value) -> Option<&Tensor> {

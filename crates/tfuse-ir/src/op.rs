@@ -266,6 +266,13 @@ impl Op {
         matches!(self, Self::Reshape(_) | Self::Transpose(_) | Self::Slice(_) | Self::Broadcast(_))
     }
 
+    /// Whether some elements make this core op fail, given its result's dtype.
+    pub fn can_fail(&self, dtype: DType) -> bool {
+        use Binary::{Div, FloorDiv, FloorMod, Pow, Rem};
+        matches!(self, Self::Gather(_))
+            || dtype.is_integer() && matches!(self, Self::Binary(Div | FloorDiv | FloorMod | Pow | Rem))
+    }
+
     /// Whether the two operands can change places.
     pub fn is_commutative(&self) -> bool {
         use Binary::{Add, And, Max, Min, Mul, Or, Xor};

@@ -1,7 +1,7 @@
 //! The table of passes.
 
 use crate::cluster::{Policy, cluster};
-use crate::rewrite::{RuleSets, rewrite};
+use crate::rewrite::{RuleSets, rewrite, scan_loops};
 use crate::{decompose, group, simplify};
 use std::collections::{BTreeMap, BTreeSet};
 use tfuse_ir::{Function, verify};
@@ -20,11 +20,13 @@ enum Work {
     Rewrite(RuleSets),
     /// Skipped where there is no policy.
     Place(fn(Function, &dyn Policy) -> Result<Function>),
+    Rebuild(fn(Function) -> Result<Function>),
     Reorder(fn(&mut Function)),
 }
 
 const PASSES: &[Pass] = &[
     Pass { name: "simplify", required: false, after: &[], work: Work::Rewrite(simplify::RULES) },
+    Pass { name: "scan", required: false, after: &[], work: Work::Rebuild(scan_loops) },
     Pass { name: "decompose", required: true, after: &[], work: Work::Rewrite(&[decompose::RULES]) },
     Pass { name: "simplify", required: false, after: &["decompose"], work: Work::Rewrite(simplify::RULES) },
     Pass { name: "cluster", required: true, after: &["decompose"], work: Work::Place(cluster) },
@@ -68,6 +70,7 @@ fn run<'a>(
         let _span =
             tracing::info_span!("pass", name = pass.name, required = pass.required, after = ?pass.after).entered();
         match (&pass.work, policy) {
+            (Work::Rebuild(rebuild), _) => function = rebuild(function)?,
             (Work::Rewrite(rules), _) => function = rewrite(function, rules, &mut fired)?,
             (Work::Place(place), Some(policy)) => function = place(function, policy)?,
             (Work::Place(_), None) => continue,

@@ -2,6 +2,7 @@
 
 mod case;
 mod fusion;
+mod loops;
 mod maps;
 mod products;
 mod windows;

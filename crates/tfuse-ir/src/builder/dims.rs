@@ -90,20 +90,19 @@ impl Builder {
         symbol.into()
     }
 
-    /// Gives a symbol of its own to each dimension of a tensor that is long or not known to be a size.
+    /// Gives a symbol of its own to a size that is long or comes from data.
     /// Otherwise a chain of ops could double an expression's length at every step.
-    pub fn name_long_dims(&self, value: Value) -> Result<Value> {
+    pub fn named_if_long(&self, size: &Dim) -> Result<Dim> {
         const MAX_COMPLEXITY: usize = 12;
-        let is_long = |dim: &Dim| {
-            let mut signed = false;
-            dim.for_each_symbol(&mut |symbol| signed |= symbol.signed);
-            signed || dim.complexity() > MAX_COMPLEXITY
-        };
-        let Some(shape) = self.ty(value).shape.filter(|shape| shape.iter().any(is_long)) else { return Ok(value) };
-        let name = |dim: &Dim| {
-            Ok(if is_long(dim) { self.measure(self.dim_scalar(DType::I64, dim)?, false) } else { dim.clone() })
-        };
-        self.reshape(value, shape.iter().map(name).collect::<Result<Vec<_>>>()?)
+        let is_long = size.is_from_data() || size.complexity() > MAX_COMPLEXITY;
+        Ok(if is_long { self.measure(self.dim_scalar(DType::I64, size)?, false) } else { size.clone() })
+    }
+
+    /// As [`Self::named_if_long`], for each dimension of a tensor.
+    pub fn name_long_dims(&self, value: Value) -> Result<Value> {
+        let Some(shape) = self.ty(value).shape else { return Ok(value) };
+        let named = shape.iter().map(|size| self.named_if_long(size)).collect::<Result<Vec<_>>>()?;
+        if named[..] == shape[..] { Ok(value) } else { self.reshape(value, named) }
     }
 
     /// The elements of an integer tensor that must be known now.

@@ -19,11 +19,7 @@ pub(super) struct Common {
 impl Common {
     /// A type as it is seen where only the first `symbol_count` symbols exist.
     pub(super) fn of(ty: &Type, symbol_count: usize) -> Self {
-        let is_visible = |dim: &Dim| {
-            let mut visible = true;
-            dim.for_each_symbol(&mut |symbol| visible &= (symbol.index as usize) < symbol_count);
-            visible
-        };
+        let is_visible = |dim: &Dim| !dim.mentions(|symbol| symbol.index as usize >= symbol_count);
         let seen = |known: &Contents| match known.shape() {
             Some(shape) => Contents::Shaped(shape.iter().map(|dim| dim.clone().filter(is_visible)).collect()),
             None => known.clone(),

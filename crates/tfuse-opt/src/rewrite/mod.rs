@@ -1,13 +1,14 @@
 //! The rewrite engine. A round rebuilds the function, which folds and shares its nodes, and tries the rules on each.
 
 mod context;
+mod loops;
 
 pub use context::{Context, Head};
 
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tfuse_ir::{Block, Builder, Function, Node, Op, Value, Values};
-use tfuse_tensor::{Result, ensure};
+use tfuse_tensor::{Result, Symbol, ensure};
 
 /// A round rewrites whole chains, so later ones only catch what changed use counts allow.
 const MAX_ROUNDS: usize = 8;
@@ -30,7 +31,7 @@ pub type RuleSets = &'static [&'static [Rule]];
 pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut BTreeSet<&'static str>) -> Result<Function> {
     for _ in 0..MAX_ROUNDS {
         let mut fired_now = BTreeSet::new();
-        function = rebuild(&function, rules, &mut fired_now)?;
+        function = rebuild(&function, rules, false, &mut fired_now)?;
         if fired_now.is_empty() {
             break;
         }
@@ -39,10 +40,17 @@ pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut BTreeSet<&'s
     // The tables still hold what the last round replaced, and that may be weights.
     let mut live_nodes = 0;
     function.walk(&function.body, &mut |_| live_nodes += 1);
-    if live_nodes < function.node_count() { rebuild(&function, &[], fired) } else { Ok(function) }
+    if live_nodes < function.node_count() { rebuild(&function, &[], false, fired) } else { Ok(function) }
 }
 
-fn rebuild(old: &Function, rules: RuleSets, fired: &mut BTreeSet<&'static str>) -> Result<Function> {
+/// Turns counted loops into scans.
+pub fn scan_loops(function: Function) -> Result<Function> {
+    let mut has_loops = false;
+    function.walk(&function.body, &mut |node| has_loops |= node.op == Op::While);
+    if has_loops { rebuild(&function, &[], true, &mut BTreeSet::new()) } else { Ok(function) }
+}
+
+fn rebuild(old: &Function, rules: RuleSets, scans_loops: bool, fired: &mut BTreeSet<&'static str>) -> Result<Function> {
     let builder = Builder::continuing(Function::with_symbols_of(old), tfuse_eval::fold);
     let mut round = Round {
         old,
@@ -53,6 +61,8 @@ fn rebuild(old: &Function, rules: RuleSets, fired: &mut BTreeSet<&'static str>) 
         renamed: vec![None; old.value_count()],
         settled: Vec::new(),
         firings_left: 0,
+        scans_loops,
+        filled: FxHashMap::default(),
     };
     let results = round.block(&old.body)?;
     Ok(builder.finish(results))
@@ -69,22 +79,33 @@ struct Round<'a> {
     /// For each open block, what the rules made of the new values that they have seen.
     settled: Vec<FxHashMap<Value, Value>>,
     firings_left: usize,
+    scans_loops: bool,
+    /// What each old list that a scan filled holds.
+    filled: FxHashMap<Value, loops::Filled>,
 }
 
 impl Round<'_> {
     fn block(&mut self, block: &Block) -> Result<Vec<Value>> {
         let old = self.old;
+        self.nodes(&block.params, &block.defines, block.nodes.iter().map(|&id| &old[id]), &block.results)
+    }
+
+    /// Fills the innermost open block.
+    fn nodes<'n>(
+        &mut self,
+        params: &[Value],
+        mut defines: &[Symbol],
+        mut nodes: impl Iterator<Item = &'n Node>,
+        results: &[Value],
+    ) -> Result<Vec<Value>> {
         self.settled.push(FxHashMap::default());
-        let mut defines = &block.defines[..];
-        for &param in &block.params {
-            let new = self.cx.param_defining(old.ty(param).clone(), std::mem::take(&mut defines));
+        for &param in params {
+            let new = self.cx.param_defining(self.old.ty(param).clone(), std::mem::take(&mut defines));
             self.rename(param, new);
         }
-        for &id in &block.nodes {
-            self.node(&old[id])?;
-        }
+        nodes.try_for_each(|node| self.node(node))?;
         self.settled.pop();
-        Ok(self.renamed(&block.results))
+        Ok(self.renamed(results))
     }
 
     fn rename(&mut self, old: Value, new: Value) {
@@ -93,8 +114,12 @@ impl Round<'_> {
         self.record(new, new);
     }
 
+    fn new_value(&self, old: Value) -> Value {
+        self.renamed[old.index()].expect("values are defined before use")
+    }
+
     fn renamed<T: FromIterator<Value>>(&self, values: &[Value]) -> T {
-        values.iter().map(|value| self.renamed[value.index()].expect("values are defined before use")).collect()
+        values.iter().map(|&value| self.new_value(value)).collect()
     }
 
     fn record(&mut self, value: Value, outcome: Value) {
@@ -105,9 +130,12 @@ impl Round<'_> {
         let (old, builder) = (self.old, self.cx.builder);
         let inputs: Values = self.renamed(&node.inputs);
         builder.set_origin(node.origin.clone());
+        if self.scans_loops && (node.op == Op::While && self.scan(node)? || self.read_filled(node)?) {
+            return Ok(());
+        }
         match &node.op {
             Op::Check(check) => builder.check(check.clone()).map_err(|error| error.at(&node.origin))?,
-            Op::Measure | Op::Fail(_) | Op::Case | Op::While | Op::Cluster | Op::Host(_) | Op::Late(_) => {
+            op if op.is_declared() => {
                 let regions = node.regions.iter().map(|region| builder.region(|| self.block(region)));
                 let copy = Node {
                     regions: regions.collect::<Result<_>>()?,

@@ -3,7 +3,7 @@
 use super::transposes::{keeps_layout, permuted};
 use crate::rewrite::{Context, Rule};
 use itertools::{Itertools, izip};
-use tfuse_ir::{Binary, Conv, Op, Range, Value, Window};
+use tfuse_ir::{Conv, Op, Range, Value, Window};
 use tfuse_macros::rules;
 use tfuse_tensor::Dim;
 
@@ -18,10 +18,15 @@ pub const RULES: &[Rule] = rules! {
     exact transpose_as_reshape: y @ Transpose[order](x)
         if keeps_layout(&cx.shape(x)?, order) => Reshape[cx.shape(y)?.to_vec()](x);
     exact read_through_broadcast: y @ Elementwise[op](..operands)
-        if !can_fail(cx, op, y)
+        // An op that can fail must not see an element that a broadcast to an empty shape hides from it.
+        if !op.can_fail(cx.dtype(y))
             && let sources = operands.iter().map(|&operand| unrepeated(cx, operand)).collect_vec()
             && sources != operands
         => cx.like(cx.op(op.clone(), &sources)?, y)?;
+    exact gather_as_slice: y @ Gather[axis](x, indices)
+        if let Some(range) = progression(cx, indices)
+            && cx.shape(y)?.iter().skip(axis + 1).all(|dim| !dim.is(0))
+        => cx.slice_axis(x, *axis, range)?;
     exact merge_pad_into_conv: Conv[conv](Pad[amounts](x, 0.0), filter)
         if let Some(conv) = with_padding(conv, amounts) => Conv[conv](x, filter);
     exact drop_empty_parts: Concat[axis](..parts)
@@ -38,10 +43,15 @@ fn nested(inner: &[Range], outer: &[Range]) -> Option<Vec<Range>> {
     izip!(inner, outer).map(nest).collect()
 }
 
-/// Such an op must not see an element that a broadcast to an empty shape hides from it.
-fn can_fail(cx: &Context, op: &Op, result: Value) -> bool {
-    use Binary::{Div, FloorDiv, FloorMod, Pow, Rem};
-    cx.dtype(result).is_integer() && matches!(op, Op::Binary(Div | FloorDiv | FloorMod | Pow | Rem))
+/// The range that a vector of indices steps through. Such a slice fails where the gather would.
+fn progression(cx: &Context, indices: Value) -> Option<Range> {
+    let function = cx.function();
+    if let Op::Iota(_, size) = &function.producer(indices)?.op {
+        return Some(Range::whole(size));
+    }
+    let indices = function.constant(indices).filter(|indices| indices.rank() == 1)?.to_integers().ok()?;
+    let step = indices.iter().tuple_windows().map(|(a, b)| b.checked_sub(*a)).all_equal_value().ok()??;
+    (step != 0).then(|| Range { start: indices[0].into(), step, size: indices.len().into() })
 }
 
 /// The input of a broadcast that an elementwise op would do by itself, or else the value.

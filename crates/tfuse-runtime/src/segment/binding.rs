@@ -278,11 +278,7 @@ impl Binding {
 
     fn add_words(&mut self, position: usize, launch: &Launch, symbols: &[i64], deciding: &[usize]) -> Result<()> {
         let first = self.words.len();
-        let varies = |dim: &Dim| {
-            let mut varies = false;
-            dim.for_each_symbol(&mut |symbol| varies |= deciding.binary_search(&(symbol.index as usize)).is_err());
-            varies
-        };
+        let varies = |dim: &Dim| dim.mentions(|symbol| deciding.binary_search(&(symbol.index as usize)).is_err());
         self.launches[position].tasks_vary = varies(&launch.tasks);
         for (index, argument) in launch.arguments.iter().enumerate() {
             let varies = dims_of(argument).any(varies);

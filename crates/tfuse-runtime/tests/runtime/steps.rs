@@ -90,7 +90,7 @@ fn interpret(block: &Block, arguments: Vec<Tensor>, slots: &mut [Tensor]) -> Vec
                     values = interpret(body, values, slots);
                 }
             }
-            Action::Segment(_) => unreachable!(),
+            Action::Scan { .. } | Action::Segment(_) => unreachable!(),
         }
         step.outputs.iter().zip(values).for_each(|(output, tensor)| slots[output.slot.0] = tensor);
     }

@@ -149,6 +149,18 @@ impl Dim {
         }
     }
 
+    /// Whether any symbol passes the test.
+    pub fn mentions(&self, test: impl Fn(Symbol) -> bool) -> bool {
+        let mut found = false;
+        self.for_each_symbol(&mut |symbol| found |= test(symbol));
+        found
+    }
+
+    /// Whether it depends on a tensor's elements rather than only on shapes.
+    pub fn is_from_data(&self) -> bool {
+        self.mentions(|symbol| symbol.signed)
+    }
+
     /// Replaces each symbol.
     pub fn substitute(&self, replace: &dyn Fn(Symbol) -> Dim) -> Dim {
         let Form::Sum(terms) = &self.0 else { return self.clone() };

@@ -3,19 +3,13 @@
 use crate::ops::prelude::*;
 use itertools::izip;
 use tfuse_eval::lists::{ListFromTensor, Reserve, SetItem};
-use tfuse_ir::{Builder, Contents, Function, HostOp, Node, Op};
+use tfuse_ir::{Builder, Contents, Function, Op};
 use tfuse_tensor::Dim;
-
-/// The host op that made a value, if it is a `T`, and its inputs.
-fn made_by<T: HostOp>(function: &Function, value: Value) -> Option<(&T, &[Value])> {
-    let Node { op: Op::Host(host), inputs, .. } = function.producer(value)? else { return None };
-    Some((host.downcast()?, inputs))
-}
 
 /// The tensor whose rows a list holds, if it came straight from one.
 pub fn source(builder: &Builder, list: Value) -> Option<Value> {
     let function = builder.function();
-    let (ListFromTensor, &[x, element_shape]) = made_by(&function, list)? else { return None };
+    let (ListFromTensor, &[x, element_shape]) = function.made_by(list)? else { return None };
     // Otherwise only running the op would check the element shape.
     (function.ty(x).shape.is_some() && function.known_dims(element_shape).is_some()).then_some(x)
 }
@@ -25,7 +19,7 @@ pub fn length(builder: &Builder, list: Value) -> Option<Dim> {
     const MAX_STEPS: usize = 4096;
     let function = builder.function();
     let origin = length_origin(&function, list, &mut (0..MAX_STEPS));
-    if let Some((ListFromTensor, inputs)) = made_by(&function, origin) {
+    if let Some((ListFromTensor, inputs)) = function.made_by(origin) {
         return function.ty(inputs[0]).shape.as_ref()?.first().cloned();
     }
     let (_, inputs) = made_by::<Reserve>(&function, origin)?;
@@ -41,7 +35,7 @@ fn length_origin(function: &Function, mut list: Value, steps: &mut std::ops::Ran
 }
 
 fn as_long_as(function: &Function, list: Value, steps: &mut std::ops::Range<usize>) -> Option<Value> {
-    if let Some((SetItem { grows: false }, inputs)) = made_by(function, list) {
+    if let Some((SetItem { grows: false }, inputs)) = function.made_by(list) {
         return Some(inputs[0]);
     }
     let node = function.producer(list).filter(|node| matches!(node.op, Op::Case | Op::While))?;
