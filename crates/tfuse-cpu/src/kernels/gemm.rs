@@ -77,11 +77,10 @@ impl Specification for Gemm {
     fn generate(&self, k: &Kernel) {
         let (rows, height) = (self.rows.get(k), self.tile.rows);
         let blocks = ceil_div(k, self.columns.get(k), self.panel_width(k) * self.block_panels);
-        let tiles = ceil_div(k, rows, height);
-        for_each_task(k, &[self.batches.get(k), blocks, tiles], |task| {
+        for_each_task(k, &[self.batches.get(k), blocks, ceil_div(k, rows, height)], |task| {
             let (batch, block, row) = (task[0], task[1], k.mul(task[2], height));
             let strip =
-                |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2], tiles);
+                |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2]);
             let last_rows = || match rows.constant() {
                 Some(rows) => (rows as usize % height > 0).then(|| strip(row, rows as usize % height)).unwrap_or(()),
                 None => {
@@ -122,7 +121,7 @@ struct Prefetch {
 }
 
 impl Strip<'_> {
-    fn run(&self, block: Int, tile: Int, tiles: Int) {
+    fn run(&self, block: Int, tile: Int) {
         let (k, gemm) = (self.k, self.gemm);
         let (width, columns) = (gemm.panel_width(k), gemm.columns.get(k));
         let whole_panels = k.div(columns, width);
@@ -131,7 +130,7 @@ impl Strip<'_> {
 
         // The tiles of a block share out the fetching of the next one.
         let per_trip = k.mul(gemm.right.depth_stride.get(k), DEPTH_UNROLL);
-        let step = k.min(ceil_div(k, per_trip, tiles), CACHE_LINE);
+        let step = k.min(ceil_div(k, per_trip, k.max(k.div(gemm.rows.get(k), self.height), 1)), CACHE_LINE);
         let used = k.sub(k.min(end, ceil_div(k, columns, width)), first);
         let per_panel = k.mul(step, k.div(gemm.right.panel_stride.get(k), k.max(per_trip, 1)));
         let ahead = k.add(self.panel(k.add(first, used)), k.mul(k.mul(tile, used), per_panel));
@@ -180,6 +179,8 @@ impl Strip<'_> {
             }
         };
 
+        // A short tile is bound by its loads, and a prefetch would make it a quarter slower.
+        let prefetches = gemm.right.prefetch && self.height == gemm.tile.rows;
         let unit = (Size::Fixed(1), Size::Fixed(0));
         let (&(length, stride), outer) = gemm.depth.0.split_last().unwrap_or((&unit, &[]));
         let (length, stride, depth_stride) = (length.get(k), stride.get(k), gemm.right.depth_stride.get(k));
@@ -192,7 +193,7 @@ impl Strip<'_> {
             let tail = rest.constant().map_or((rest, 1), |rest| (rest.min(1).into(), rest));
             for (trips, steps) in [(k.div(length, DEPTH_UNROLL), DEPTH_UNROLL), tail] {
                 state = k.fold(0, trips, 1, state, |_, ((mut sums, right, mut ahead), left)| {
-                    if gemm.right.prefetch {
+                    if prefetches {
                         k.prefetch(ahead);
                         ahead = k.add(ahead, prefetch.step);
                     }
