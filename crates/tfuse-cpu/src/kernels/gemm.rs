@@ -30,6 +30,9 @@ pub struct Gemm {
     /// The left operand's axes of depth. The right operand's depth is flat.
     pub depth: Walk,
     pub right: Panels,
+    pub ahead: Ahead,
+    /// Whether the epilogue's operands are too large to be in cache, so that it fetches those of the next tile.
+    pub streams_operands: bool,
     pub program: Program,
     pub operands: Vec<(Matrix, Size)>,
 }
@@ -64,8 +67,16 @@ pub struct Panels {
     pub depth_stride: Size,
     /// Whether the last panel can be read at full width.
     pub is_padded: bool,
-    /// Whether to fetch the block that follows in memory while this one is in use.
-    pub prefetch: bool,
+}
+
+/// What the inner loop fetches ahead of its use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ahead {
+    Nothing,
+    /// The right operand's block that follows in memory.
+    Block,
+    /// The left operand's next tile of rows.
+    Rows,
 }
 
 impl Specification for Gemm {
@@ -128,13 +139,7 @@ impl Strip<'_> {
         let first = k.mul(block, gemm.block_panels);
         let end = k.add(first, gemm.block_panels);
 
-        // The tiles of a block share out the fetching of the next one.
-        let per_trip = k.mul(gemm.right.depth_stride.get(k), DEPTH_UNROLL);
-        let step = k.min(ceil_div(k, per_trip, k.max(k.div(gemm.rows.get(k), self.height), 1)), CACHE_LINE);
-        let used = k.sub(k.min(end, ceil_div(k, columns, width)), first);
-        let per_panel = k.mul(step, k.div(gemm.right.panel_stride.get(k), k.max(per_trip, 1)));
-        let ahead = k.add(self.panel(k.add(first, used)), k.mul(k.mul(tile, used), per_panel));
-        let prefetch = |panel: Int| Prefetch { address: k.add(ahead, k.mul(k.sub(panel, first), per_panel)), step };
+        let prefetch = self.prefetches(first, k.min(end, ceil_div(k, columns, width)), tile);
 
         let tile = |panel: Int, width: usize| {
             let spans = spans(k, k.mul(panel, gemm.panel_width(k)), width, k.isa().lanes(gemm.lane));
@@ -152,6 +157,25 @@ impl Strip<'_> {
                 });
             }),
         }
+    }
+
+    /// For each panel of a block, its share of what is fetched ahead.
+    fn prefetches(&self, first: Int, end: Int, tile: Int) -> impl Fn(Int) -> Prefetch {
+        let (k, gemm, panels) = (self.k, self.gemm, self.k.sub(end, first));
+        let depth = gemm.depth.0.iter().fold(Int::from(1), |depth, (size, _)| k.mul(depth, size.get(k)));
+        let trips = ceil_div(k, depth, DEPTH_UNROLL);
+        let (start, step) = if gemm.ahead == Ahead::Rows {
+            let per_trip = self.height * DEPTH_UNROLL as usize * gemm.lane.bytes();
+            let all_panels = ceil_div(k, gemm.columns.get(k), gemm.panel_width(k));
+            let step = k.min(ceil_div(k, per_trip.into(), k.min(all_panels, gemm.block_panels)), CACHE_LINE);
+            (gemm.left.row(k, self.batch, k.add(self.row, self.height)), step)
+        } else {
+            // The tiles of a block share out the fetching of the next one.
+            let tiles = k.max(k.div(gemm.rows.get(k), self.height), 1);
+            let step = k.min(ceil_div(k, k.mul(gemm.right.depth_stride.get(k), DEPTH_UNROLL), tiles), CACHE_LINE);
+            (k.add(self.panel(end), k.mul(k.mul(tile, panels), k.mul(step, trips))), step)
+        };
+        move |panel| Prefetch { address: k.add(start, k.mul(k.sub(panel, first), k.mul(step, trips))), step }
     }
 
     fn panel(&self, index: Int) -> Int {
@@ -180,7 +204,7 @@ impl Strip<'_> {
         };
 
         // A short tile is bound by its loads, and a prefetch would make it a quarter slower.
-        let prefetches = gemm.right.prefetch && self.height == gemm.tile.rows;
+        let prefetches = gemm.ahead != Ahead::Nothing && self.height == gemm.tile.rows;
         let unit = (Size::Fixed(1), Size::Fixed(0));
         let (&(length, stride), outer) = gemm.depth.0.split_last().unwrap_or((&unit, &[]));
         let (length, stride, depth_stride) = (length.get(k), stride.get(k), gemm.right.depth_stride.get(k));
@@ -220,6 +244,14 @@ impl Strip<'_> {
     }
 
     fn finish(&self, (sums, spans): (Vec<Vector>, Vec<Span>)) {
+        let (k, gemm) = (self.k, self.gemm);
+        if gemm.streams_operands && self.height == gemm.tile.rows {
+            let moving = gemm.operands.iter().filter(|(matrix, _)| matrix.row.0.iter().any(|&(_, stride)| stride != Size::Fixed(0)));
+            let lines = spans.iter().step_by((CACHE_LINE as usize / k.isa().vector_bytes()).max(1));
+            for ((matrix, stride), i, span) in iproduct!(moving, self.height..2 * self.height, lines) {
+                k.prefetch(k.add(matrix.row(k, self.batch, k.add(self.row, i)), k.mul(span.first, stride.get(k))));
+            }
+        }
         let places = iproduct!(0..self.height, spans).zip(sums).collect_vec();
         for group in places.chunks(super::map::UNROLL) {
             self.k.interleave(group.len(), |index| {

@@ -67,7 +67,6 @@ impl Lowering<'_, '_, '_> {
                 panel_stride: arguments.size(&bytes(&width.into())),
                 depth_stride: arguments.size(&depth_runs.first().map_or(Dim::ZERO, |(_, stride)| bytes(stride))),
                 is_padded: false,
-                prefetch: false,
             });
         }
 
@@ -78,7 +77,7 @@ impl Lowering<'_, '_, '_> {
         let source = view.with_axes(
             distinct.chain([panel_axis]).chain(depth.to_vec()).chain([(width.into(), column_stride.clone())]),
         );
-        let packed = match constant.clone() {
+        let packed = match constant {
             Some(Weights { value, tensor, transform }) => {
                 let layout = Strided::dense(source.shape());
                 let packing = Packing::new(&source, batch_axes, columns)?;
@@ -99,7 +98,6 @@ impl Lowering<'_, '_, '_> {
             panel_stride: arguments.size(&bytes(&(depth_size * width))),
             depth_stride: arguments.size(&bytes(&width.into())),
             is_padded: true,
-            prefetch: constant.is_some(),
         })
     }
 

@@ -4,7 +4,7 @@ use super::arguments::{Arguments, Work};
 use super::panels::Right;
 use super::program::Epilogue;
 use super::{Lowering, View};
-use crate::kernels::gemm::{Gemm, Matrix, Tile};
+use crate::kernels::gemm::{Ahead, Gemm, Matrix, Tile};
 use crate::kernels::program::lane_of;
 use tfuse_codegen::Isa;
 use tfuse_ir::Node;
@@ -12,6 +12,12 @@ use tfuse_tensor::{Dim, Result};
 
 /// A block of the right operand shares a 512 KB second-level cache with the next block and with the rows that pass.
 const BLOCK_BYTES: usize = 128 << 10;
+
+/// An operand of this size does not stay in the second-level cache from one kernel to the next.
+const STREAMED_BYTES: i64 = 256 << 10;
+
+/// What one core reads from its second-level cache in a cycle, which bounds a product of few rows.
+const CACHED_BYTES_PER_CYCLE: usize = 26;
 
 /// Where the depth is not known.
 const DEFAULT_BLOCK_PANELS: usize = 8;
@@ -80,12 +86,22 @@ impl Lowering<'_, '_, '_> {
             // A convolution's windows overlap, so its input is smaller than its view.
             bytes: left.bytes().at_most(left_reach)
                 + epilogue.operands.iter().chain([&right.view]).map(View::bytes).sum::<Dim>(),
-            cycles: (vectors * (depth_size + epilogue.program.cost() + 2)).floor_div(2),
+            cycles: (vectors * (&depth_size + epilogue.program.cost() + 2)).floor_div(2) + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
             ..Work::default()
         };
         let divides =
             |multiple: &usize| tile.rows.is_multiple_of(*multiple) && rows.exact_div(&(*multiple).into()).is_some();
+        let is_streamed = |bytes: Dim| usual(&bytes) > STREAMED_BYTES;
+        let ahead = if is_streamed(left.bytes()) && usual(&rows) > 2 * usual(&columns) {
+            Ahead::Rows
+        } else if right.constant.is_some() {
+            Ahead::Block
+        } else {
+            Ahead::Nothing
+        };
         let gemm = Gemm {
+            ahead,
+            streams_operands: is_streamed(&batches * &rows * &columns * lane.bytes()),
             lane,
             batches: arguments.size(&batches),
             rows: arguments.size(&rows),
@@ -102,6 +118,11 @@ impl Lowering<'_, '_, '_> {
         self.launch(gemm, arguments, work);
         Ok(())
     }
+}
+
+/// A size for a batch of one, for choices that must be made before any call.
+fn usual(size: &Dim) -> i64 {
+    size.substitute(&|_| Dim::ONE).as_constant().unwrap_or(0)
 }
 
 /// The tile that takes the fewest cycles for each row, given the vectors that a row fills.
