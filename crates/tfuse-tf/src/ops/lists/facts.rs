@@ -22,7 +22,7 @@ pub fn length(builder: &Builder, list: Value) -> Option<Dim> {
     if let Some((ListFromTensor, inputs)) = function.made_by(origin) {
         return function.ty(inputs[0]).shape.as_ref()?.first().cloned();
     }
-    let (_, inputs) = made_by::<Reserve>(&function, origin)?;
+    let (_, inputs) = function.made_by::<Reserve>(origin)?;
     function.known_dims(inputs[1])?.pop().filter(|length| length.as_constant().is_none_or(|length| length >= 0))
 }
 
