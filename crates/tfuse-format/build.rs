@@ -16,6 +16,9 @@ const SKIPPED_FIELDS: &[(&str, &str)] = &[
     ("SavedUserObject", "metadata"),
 ];
 
+/// Messages that stay encoded until they are needed. Most of a library's functions never are.
+const POSTPONED_FIELDS: &[(&str, &str)] = &[("FunctionDef", "node_def")];
+
 /// A map reserves room for eleven values at a time, so the large kinds of `AttrValue` are kept out of line.
 const BOXED_FIELDS: &[&str] =
     &[".tensorflow.AttrValue.value.list", ".tensorflow.AttrValue.value.tensor", ".tensorflow.AttrValue.value.func"];
@@ -31,6 +34,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     for message in descriptors.file.iter_mut().flat_map(|file| &mut file.message_type) {
         let name = message.name().to_owned();
         message.field.retain(|field| !SKIPPED_FIELDS.contains(&(&name, field.name())));
+        let postponed = message.field.iter_mut().filter(|field| POSTPONED_FIELDS.contains(&(&name, field.name())));
+        for field in postponed {
+            field.set_type(prost_types::field_descriptor_proto::Type::Bytes);
+            field.type_name = None;
+        }
     }
 
     let mut config = prost_build::Config::new();

@@ -1,6 +1,5 @@
 //! Finding and reading a model's files.
 
-use crate::map::map;
 use bytes::Bytes;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -30,7 +29,7 @@ impl Source {
         ensure!(fs::metadata(path).map_err(io_error)?.is_file(), "not a regular file");
         let file = File::open(path).map_err(io_error)?;
         let source = match weights {
-            Weights::Mapped => Self::Mapped(map(&file).map_err(io_error)?),
+            Weights::Mapped => Self::Mapped(tfuse_tensor::map_file(&file).map_err(io_error)?),
             Weights::Owned => Self::Unmapped { len: file.metadata().map_err(io_error)?.len(), file: Mutex::new(file) },
         };
         ensure!(

@@ -4,8 +4,6 @@
 
 mod checkpoint;
 mod files;
-#[allow(unsafe_code)]
-mod map;
 mod model;
 mod op_signatures;
 pub mod proto;

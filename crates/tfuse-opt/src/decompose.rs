@@ -1,9 +1,9 @@
-//! Composite ops in terms of core ops.
+//! Composite ops, and sums of 16-bit floats, in terms of the ops that targets compile.
 
 use crate::rewrite::{Context, Rule};
 use itertools::{Itertools, chain, izip};
-use tfuse_ir::Op::{LogSoftmax, Softmax};
-use tfuse_ir::{Conv, Op, Range, Reduction, Unary, Value, Window};
+use tfuse_ir::Op::{LogSoftmax, MatMul, Softmax};
+use tfuse_ir::{Conv, Op, Pooling, Range, Reduction, Unary, Value, Window};
 use tfuse_macros::rules;
 use tfuse_tensor::{DType, Dim, Result};
 
@@ -22,7 +22,24 @@ pub const RULES: &[Rule] = rules! {
     approx decompose_conv_transpose: ConvTranspose[conv](x, filter)
         if spread_window(conv).as_size().is_some_and(|size| size <= MAX_SPREAD_WINDOW)
         => conv_transpose(cx, conv, x, filter)?;
+
+    approx widen_matmul: MatMul(a, b) if is_narrow(cx, a) => in_float32(cx, MatMul, &[a, b])?;
+    approx widen_conv: Conv[conv](x, filter) if is_narrow(cx, x) => in_float32(cx, Op::Conv(conv.clone()), &[x, filter])?;
+    approx widen_pool: Pool[Pooling::Average, windows](x)
+        if is_narrow(cx, x) => in_float32(cx, Op::Pool(Pooling::Average, windows.clone()), &[x])?;
+    approx widen_reduce: Reduce[reduction, axes](x)
+        if is_narrow(cx, x) => in_float32(cx, Op::Reduce(*reduction, axes.clone()), &[x])?;
 };
+
+fn is_narrow(cx: &Context, x: Value) -> bool {
+    matches!(cx.dtype(x), DType::F16 | DType::BF16)
+}
+
+/// Targets have no 16-bit arithmetic, and a long sum would overflow in it.
+fn in_float32(cx: &Context, op: Op, inputs: &[Value]) -> Result<Value> {
+    let wide: Vec<_> = inputs.iter().map(|&input| cx.cast(input, DType::F32)).try_collect()?;
+    cx.cast(cx.op(op, &wide)?, cx.dtype(inputs[0]))
+}
 
 /// `x - max(x)`, its exponentials and their sum, in at least 32 bits: a long sum overflows 16.
 fn softmax_parts(cx: &Context, x: Value) -> Result<[Value; 3]> {

@@ -5,6 +5,8 @@ mod dim;
 mod dtype;
 mod error;
 #[allow(unsafe_code)]
+mod mapped;
+#[allow(unsafe_code)]
 mod storage;
 mod tensor;
 
@@ -14,6 +16,7 @@ pub use dim::{Dim, Symbol};
 pub use dtype::DType;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
+pub use mapped::{map_file, release_pages};
 pub use num_complex::{Complex32, Complex64};
 pub use storage::{Element, Memory, Object, Plain, bytes_of, bytes_of_mut};
 pub use tensor::{MAX_RANK, Shape, Tensor, TensorView, element_count};

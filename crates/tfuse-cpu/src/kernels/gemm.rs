@@ -90,8 +90,7 @@ impl Specification for Gemm {
         let blocks = ceil_div(k, self.columns.get(k), self.panel_width(k) * self.block_panels);
         for_each_task(k, &[self.batches.get(k), blocks, ceil_div(k, rows, height)], |task| {
             let (batch, block, row) = (task[0], task[1], k.mul(task[2], height));
-            let strip =
-                |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2]);
+            let strip = |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2]);
             let last_rows = || match rows.constant() {
                 Some(rows) => (rows as usize % height > 0).then(|| strip(row, rows as usize % height)).unwrap_or(()),
                 None => {
@@ -141,19 +140,25 @@ impl Strip<'_> {
 
         let prefetch = self.prefetches(first, k.min(end, ceil_div(k, columns, width)), tile);
 
-        let tile = |panel: Int, width: usize| {
+        let multiply = |panel: Int, width: usize| {
             let spans = spans(k, k.mul(panel, gemm.panel_width(k)), width, k.isa().lanes(gemm.lane));
             (self.multiply(panel, &spans, prefetch(panel)), spans)
         };
-        k.repeat(first, k.min(end, whole_panels), 1, |panel| self.finish(tile(panel, width)));
+        // Short tiles are rare, so they share one row's code: generating it takes longer than running it.
+        let is_short = (2..gemm.tile.rows).contains(&self.height);
+        let tile = |panel: Int, width: usize| match multiply(panel, width) {
+            (sums, spans) if is_short => self.finish_through_memory(&sums, spans[0].first, width.into()),
+            (sums, spans) => self.finish(sums, spans),
+        };
+        k.repeat(first, k.min(end, whole_panels), 1, |panel| tile(panel, width));
         let rest = k.rem(columns, width);
         let is_last_block = k.less(whole_panels, end);
         match rest.constant() {
             Some(0) => {}
-            Some(rest) => k.when(is_last_block, || self.finish(tile(whole_panels, rest as usize))),
+            Some(rest) => k.when(is_last_block, || tile(whole_panels, rest as usize)),
             None => k.when(is_last_block, || {
                 k.when(k.less(0, rest), || {
-                    self.finish_through_memory(&tile(whole_panels, width).0, k.sub(columns, rest), rest)
+                    self.finish_through_memory(&multiply(whole_panels, width).0, k.sub(columns, rest), rest)
                 });
             }),
         }
@@ -243,10 +248,13 @@ impl Strip<'_> {
         self.gemm.program.finish(k, sum, &Site { count: span.count, locate: &locate });
     }
 
-    fn finish(&self, (sums, spans): (Vec<Vector>, Vec<Span>)) {
+    fn finish(&self, sums: Vec<Vector>, spans: Vec<Span>) {
         let (k, gemm) = (self.k, self.gemm);
         if gemm.streams_operands && self.height == gemm.tile.rows {
-            let moving = gemm.operands.iter().filter(|(matrix, _)| matrix.row.0.iter().any(|&(_, stride)| stride != Size::Fixed(0)));
+            let moving = gemm
+                .operands
+                .iter()
+                .filter(|(matrix, _)| matrix.row.0.iter().any(|&(_, stride)| stride != Size::Fixed(0)));
             let lines = spans.iter().step_by((CACHE_LINE as usize / k.isa().vector_bytes()).max(1));
             for ((matrix, stride), i, span) in iproduct!(moving, self.height..2 * self.height, lines) {
                 k.prefetch(k.add(matrix.row(k, self.batch, k.add(self.row, i)), k.mul(span.first, stride.get(k))));
@@ -261,18 +269,23 @@ impl Strip<'_> {
         }
     }
 
-    /// For a last panel whose width is known only at run time.
+    /// Finishes one row at a time. The width may be known only at run time.
     fn finish_through_memory(&self, sums: &[Vector], first_column: Int, width: Int) {
         let (k, lane) = (self.k, self.gemm.lane);
         let (lanes, bytes) = (k.isa().lanes(lane), k.isa().vector_bytes());
         let tile = k.stack(sums.len() * bytes);
         sums.iter().enumerate().for_each(|(index, &sum)| k.store(k.add(tile, index * bytes), sum, lanes));
+        let vectors = sums.len() / self.height;
         k.repeat(0, self.height, 1, |i| {
-            let row = k.add(tile, k.mul(i, self.gemm.tile.vectors * bytes));
-            fold_vectors(k, width, [lanes, 1], (), &|spans, ()| {
-                let Span { first, count } = spans[0];
-                let sum = k.load(lane, k.add(row, k.mul(first, lane.bytes())), count);
-                self.epilogue(sum, k.add(self.row, i), Span { first: k.add(first_column, first), count });
+            let row = k.add(tile, k.mul(i, vectors * bytes));
+            let unroll = if width.constant().is_some() { vectors } else { 1 };
+            fold_vectors(k, width, [lanes, unroll], (), &|spans, ()| {
+                k.interleave(spans.len(), |index| {
+                    let Span { first, count } = spans[index];
+                    let sum =
+                        k.load(lane, k.add(row, k.mul(first, lane.bytes())), lanes.min(count.next_power_of_two()));
+                    self.epilogue(sum, k.add(self.row, i), Span { first: k.add(first_column, first), count });
+                });
             });
         });
     }

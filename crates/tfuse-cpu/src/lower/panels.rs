@@ -82,9 +82,12 @@ impl Lowering<'_, '_, '_> {
                 let layout = Strided::dense(source.shape());
                 let packing = Packing::new(&source, batch_axes, columns)?;
                 let (size, key) = (bytes(&layout.count()).evaluate_size(&[])?, (packing.clone(), transform));
-                let fill = move |packed: &mut [u8]| match transform {
-                    Some(transform) => transform_filter(transform, &tensor, width, packed),
-                    None => packing.run(&tensor, packed),
+                let fill = move |packed: &mut [u8]| {
+                    match transform {
+                        Some(transform) => transform_filter(transform, &tensor, width, packed),
+                        None => packing.run(&tensor, packed),
+                    }
+                    tensor.bytes().into_iter().for_each(tfuse_tensor::release_pages);
                 };
                 View { buffer: self.segment.packed(value, key, size, fill), dtype: view.dtype, layout }
             }

@@ -86,7 +86,8 @@ impl Lowering<'_, '_, '_> {
             // A convolution's windows overlap, so its input is smaller than its view.
             bytes: left.bytes().at_most(left_reach)
                 + epilogue.operands.iter().chain([&right.view]).map(View::bytes).sum::<Dim>(),
-            cycles: (vectors * (&depth_size + epilogue.program.cost() + 2)).floor_div(2) + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
+            cycles: (vectors * (&depth_size + epilogue.program.cost() + 2)).floor_div(2)
+                + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
             ..Work::default()
         };
         let divides =

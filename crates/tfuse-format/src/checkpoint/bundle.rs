@@ -7,12 +7,15 @@ use crate::proto::{BundleEntryProto, BundleHeaderProto, TensorSliceProto};
 use crate::tensors::{split_strings, take_string_lengths};
 use crate::types::{dtype_from_proto, full_shape_from_proto, size_from_proto};
 use bytes::{Buf, Bytes};
-use crc32c::{crc32c, crc32c_append};
+use crc32c::crc32c_append;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use tfuse_tensor::{DType, Error, Result, Tensor, bail, element_count, ensure, unsupported};
 
 const FORMAT_VERSION: i32 = 1;
+
+/// The most of a mapped tensor that checking it keeps resident.
+const CHECKED_AT_ONCE: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Bundle {
@@ -95,7 +98,13 @@ fn read_entry(source: &Source, entry: &BundleEntryProto, dtype: DType, shape: &[
     match dtype {
         DType::String => read_strings(bytes, entry.crc32c, shape),
         _ if dtype.is_plain() => {
-            verify_checksum(crc32c(&bytes), entry.crc32c)?;
+            // An optimiser's slots, and most rows of a large table, are never read again.
+            let checksum = bytes.chunks(CHECKED_AT_ONCE).fold(0, |checksum, chunk| {
+                let checksum = crc32c_append(checksum, chunk);
+                tfuse_tensor::release_pages(chunk);
+                checksum
+            });
+            verify_checksum(checksum, entry.crc32c)?;
             Tensor::from_shared(dtype, shape, bytes)
         }
         _ => unsupported!("{dtype} tensors in checkpoints are not supported"),

@@ -17,12 +17,12 @@ use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::collections::hash_map::Entry;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use tfuse_format::proto::{FunctionDef, MetaGraphDef, NodeDef};
+use tfuse_format::proto::{FunctionDef, Message, MetaGraphDef, NodeDef};
 use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
-use tfuse_tensor::{Dim, Object, Result, Tensor, bail};
+use tfuse_tensor::{Bytes, Dim, Error, Object, Result, Tensor, bail};
 
 pub use files::ModelFolder;
 pub use refusals::Refusal;
@@ -38,8 +38,8 @@ pub enum Extent {
 pub struct Graph {
     file: ModelFile,
     selected: usize,
-    /// Positions in the function library.
-    functions: FxHashMap<String, usize>,
+    /// Each function's position in the library, and its nodes once they have been decoded.
+    functions: FxHashMap<String, (usize, OnceLock<Result<Vec<NodeDef>>>)>,
     /// Open only while the model is being restored.
     checkpoint: Option<Checkpoint>,
     has_checkpoint: bool,
@@ -76,7 +76,7 @@ impl Graph {
             has_served,
         };
         let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
-        graph.functions = izip!(names, 0..).filter_map(|(name, position)| Some((name?, position))).collect();
+        graph.functions = izip!(names, 0..).filter_map(|(name, position)| Some((name?, (position, OnceLock::new())))).collect();
         graph.restore(weights).map_err(|error| error.at(graph.file.path.display()))?;
         graph.survey_signatures()?;
         Ok(graph)
@@ -99,7 +99,15 @@ impl Graph {
     }
 
     pub(crate) fn function(&self, name: &str) -> Option<&FunctionDef> {
-        Some(&self.library()[*self.functions.get(name)?])
+        Some(&self.library()[self.functions.get(name)?.0])
+    }
+
+    /// The nodes of a function, or none if there is no such function.
+    pub(crate) fn function_nodes(&self, name: &str) -> Result<&[NodeDef]> {
+        let Some((position, nodes)) = self.functions.get(name) else { return Ok(&[]) };
+        let corrupt = |error| Error::invalid(format_args!("function '{name}' is corrupt ({error})"));
+        let decode = |encoded: &Bytes| NodeDef::decode(encoded.clone()).map_err(corrupt);
+        nodes.get_or_init(|| self.library()[*position].node_def.iter().map(decode).collect()).as_deref().map_err(Error::clone)
     }
 
     pub(crate) fn producer_version(&self) -> i32 {

@@ -29,7 +29,7 @@ impl Graph {
         while let Some(&node) = nodes.get(next) {
             next += 1;
             for name in functions_named_by(node) {
-                nodes.extend(self.function(name).filter(|_| called.insert(name)).into_iter().flat_map(|f| &f.node_def));
+                nodes.extend(if called.insert(name) { self.function_nodes(name)? } else { &[] });
             }
         }
         Ok(nodes)

@@ -86,7 +86,7 @@ impl<'g> Importer<'g> {
     fn call(&self, name: &str, bindings: &Bindings, arguments: &[Value]) -> Result<Vec<Value>> {
         let Some(function) = self.graph()?.function(name) else { bail!("the graph has no function '{name}'") };
         let known = self.bodies.borrow().get(name).cloned();
-        let nodes = &function.node_def;
+        let nodes = self.graph()?.function_nodes(name)?;
         let body = known.map_or_else(|| Body::new(nodes), |positions| Ok(Body { nodes, positions }))?;
         self.bodies.borrow_mut().insert(name.to_owned(), body.positions.clone());
         if !self.open_calls.borrow_mut().insert(name.to_owned()) {
