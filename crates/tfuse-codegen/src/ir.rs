@@ -104,6 +104,8 @@ pub enum VectorOp {
     MulHalves,
     Div,
     Fma,
+    /// As `Fma`, with the first lane of `a` standing for all.
+    FmaByFirst,
     Fnma,
     /// `a * b - c`
     Fms,
@@ -117,6 +119,9 @@ pub enum VectorOp {
     Larger,
     /// `if a < b { a } else { b }`
     Smaller,
+    /// NaN if either side is. Either of two zeros may win.
+    Maximum,
+    Minimum,
     And,
     /// `!a & b`
     AndNot,

@@ -4,29 +4,55 @@ use crate::allocate::allocate;
 use crate::ir::{Function, VectorOp};
 use crate::simplify::simplify;
 use crate::target::Target;
-use crate::{Code, x86};
+use crate::{Code, aarch64, x86};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
     /// x86-64 with AVX2, FMA and BMI2.
     Avx2,
+    /// AArch64 with its Advanced SIMD instructions.
+    Neon,
 }
 
 impl Isa {
+    /// Best first. Code for any of them can be generated on any processor.
+    pub const ALL: &[Isa] = &[Isa::Avx2, Isa::Neon];
+
     /// The best instruction set that this processor runs.
     pub fn host() -> Option<Isa> {
-        x86::host_has_avx2().then_some(Isa::Avx2)
+        Isa::ALL.iter().copied().find(|isa| isa.is_supported())
+    }
+
+    /// Whether this processor runs it.
+    pub fn is_supported(self) -> bool {
+        match self {
+            Isa::Avx2 => x86::host_has_avx2(),
+            Isa::Neon => aarch64::host_has_neon(),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::Avx2 => "avx2",
+            Isa::Neon => "neon",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Isa> {
+        Isa::ALL.iter().copied().find(|isa| isa.name() == name)
     }
 
     pub fn vector_bytes(self) -> usize {
         match self {
             Isa::Avx2 => x86::VECTOR_BYTES,
+            Isa::Neon => aarch64::VECTOR_BYTES,
         }
     }
 
     pub fn vector_registers(self) -> usize {
         match self {
             Isa::Avx2 => x86::VECTOR_REGISTERS,
+            Isa::Neon => aarch64::VECTOR_REGISTERS,
         }
     }
 
@@ -37,6 +63,7 @@ impl Isa {
     pub(crate) fn compile(self, function: Function) -> Code {
         match self {
             Isa::Avx2 => lower(function, x86::Assembler::default()),
+            Isa::Neon => lower(function, aarch64::Assembler::default()),
         }
     }
 
@@ -44,14 +71,22 @@ impl Isa {
     pub(crate) fn supports(self, op: VectorOp, lane: Lane) -> bool {
         match self {
             Isa::Avx2 => x86::supports(op, lane),
+            Isa::Neon => aarch64::supports(op, lane),
         }
     }
 
-    /// Whether an address can multiply its index by `scale`.
+    /// Whether an address can add an index, multiplied by `scale`.
     pub(crate) fn scales_index_by(self, scale: i64) -> bool {
         match self {
             Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
+            // An access has an index or a displacement, and unrolled accesses can share one sum if they use the latter.
+            Isa::Neon => false,
         }
+    }
+
+    /// Whether a load can skip lanes. If not, a vector is one block.
+    pub(crate) fn masks_loads(self) -> bool {
+        self != Isa::Neon
     }
 }
 

@@ -6,6 +6,16 @@ use crate::ir::{Address, Class, Compare, Op};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(pub u8);
 
+pub const fn numbered<const N: usize>(numbers: [u8; N]) -> [Register; N] {
+    let mut registers = [Register(0); N];
+    let mut i = 0;
+    while i < N {
+        registers[i] = Register(numbers[i]);
+        i += 1;
+    }
+    registers
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegisterSet(u64);
 
@@ -53,7 +63,17 @@ pub enum Location<'a> {
     Memory(Address<Register>),
 }
 
-/// What an op asks of its operands. Any op may be given a result register that an operand is in.
+impl Location<'_> {
+    /// The register of an operand that its constraints put in one.
+    pub fn register(self) -> Register {
+        match self {
+            Location::Register(register) => register,
+            _ => unreachable!("{self:?} should be a register"),
+        }
+    }
+}
+
+/// What an op asks of its operands. Its result may be given the register of any that is not `apart`.
 #[derive(Clone, Copy, Default)]
 pub struct Constraints {
     /// A bit for each operand of a group, of which one may stay out of a register.
@@ -62,6 +82,8 @@ pub struct Constraints {
     pub anywhere: u8,
     /// The op works in place, so a copy is saved if the result replaces an operand; best this one.
     pub overwrites: Option<usize>,
+    /// A bit for each operand that is still read after the result is first written.
+    pub apart: u8,
     /// Registers that the op destroys, and that hold none of its operands.
     pub clobbers: RegisterSet,
 }

@@ -113,12 +113,15 @@ impl<'a, T: Target> Allocator<'a, T> {
         constraints: Constraints,
         resident: RegisterSet,
     ) -> Register {
-        if let Some(hint) = self.hints[result.index()].filter(|&hint| self.state.is_free(hint)) {
+        let apart = (0..operands.len()).filter(|i| constraints.apart >> i & 1 == 1);
+        let apart: RegisterSet = apart.map(|i| operands[i].register()).collect();
+        if let Some(hint) = self.hints[result.index()].filter(|&hint| self.state.is_free(hint) && !apart.contains(hint))
+        {
             return hint;
         }
         let of_class = T::registers(self.class(result));
         let reusable = operands.iter().enumerate().filter_map(|(i, location)| match *location {
-            Location::Register(register) if of_class.contains(&register) => {
+            Location::Register(register) if of_class.contains(&register) && !apart.contains(register) => {
                 let dying = self.state.is_free(register);
                 // Overwriting a copy that was loaded just now costs no more than copying it would.
                 let expendable = constraints.overwrites.is_some() && !resident.contains(register);
@@ -129,7 +132,7 @@ impl<'a, T: Target> Allocator<'a, T> {
         });
         match reusable.min_by_key(|&(rank, _)| rank) {
             Some((_, register)) => register,
-            None => self.obtain(result, RegisterSet::default()),
+            None => self.obtain(result, apart),
         }
     }
 

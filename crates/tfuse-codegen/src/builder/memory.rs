@@ -30,8 +30,10 @@ impl Kernel {
             self.read(Load::Whole, address, &[])
         } else if bytes.is_power_of_two() {
             self.read(Load::Front(bytes as u8), address, &[])
-        } else {
+        } else if self.isa.masks_loads() {
             self.read(Load::Masked, address, &[self.first_lanes(lane, count).0.value])
+        } else {
+            self.read_pieces(address, bytes)
         };
         Vector { value, lane }
     }
@@ -42,6 +44,10 @@ impl Kernel {
 
     /// One element, in every lane.
     pub fn load_splat(&self, lane: Lane, address: impl Into<Int>) -> Vector {
+        if self.isa.supports(VectorOp::FmaByFirst, lane) {
+            // A product then takes the element where it is, and leaves the broadcast dead.
+            return self.lanewise(VectorOp::Broadcast, [self.load(lane, address, 1)]);
+        }
         Vector { value: self.read(Load::Splat(lane.bytes() as u8), address.into(), &[]), lane }
     }
 
@@ -75,15 +81,7 @@ impl Kernel {
 
     /// `count` bytes, zero-extended to integer lanes, and zeros.
     pub fn load_bytes(&self, lane: Lane, address: impl Into<Int>, count: usize) -> Vector {
-        let address = address.into();
-        let mut packed = self.constant_bits(lane, 0).value;
-        for (offset, bytes) in pieces(self.checked(lane, count)) {
-            let part = Part { offset: offset as u8, bytes: bytes as u8 };
-            packed = match part {
-                Part { offset: 0, bytes: 4.. } => self.read(Load::Front(part.bytes), address, &[]),
-                _ => self.read(Load::Into(part), self.add(address, offset), &[packed]),
-            };
-        }
+        let packed = self.read_pieces(address.into(), self.checked(lane, count));
         self.lanewise(VectorOp::WidenBytes, [Vector { value: packed, lane }])
     }
 
@@ -104,6 +102,16 @@ impl Kernel {
         }
         let ones = self.constant_bits(mask.0.lane, u64::from_le_bytes([1; 8]));
         self.store_front(address.into(), self.vand(blocks[0], ones), count);
+    }
+
+    /// At most a block of bytes, and zeros.
+    fn read_pieces(&self, address: Int, bytes: usize) -> Value {
+        pieces(bytes).fold(self.constant_bits(Lane::I32, 0).value, |packed, (offset, bytes)| {
+            match (Part { offset: offset as u8, bytes: bytes as u8 }) {
+                Part { offset: 0, bytes: bytes @ 4.. } => self.read(Load::Front(bytes), address, &[]),
+                part => self.read(Load::Into(part), self.add(address, offset), &[packed]),
+            }
+        })
     }
 
     /// Several narrow stores beat a masked one, which is very slow on AMD processors.

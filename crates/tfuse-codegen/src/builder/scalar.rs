@@ -208,7 +208,9 @@ impl Kernel {
             return Address { base: self.value(int), index: None, displacement: 0 };
         };
         let varies = |value| self.level_of(value) == self.scopes.borrow().level();
-        let Some([a, b]) = self.operands_of(ScalarOp::Add, whole).filter(|_| varies(whole)) else {
+        let Some([a, b]) =
+            self.operands_of(ScalarOp::Add, whole).filter(|_| varies(whole) && self.isa.scales_index_by(1))
+        else {
             return Address { base: whole, index: None, displacement };
         };
         let scaled_index = |base, term| {

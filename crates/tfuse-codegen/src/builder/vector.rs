@@ -93,7 +93,11 @@ impl Kernel {
 
     /// `a * b + c`, rounded once.
     pub fn fma(&self, a: Vector, b: Vector, c: Vector) -> Vector {
-        if a.lane.is_float() { self.lanewise(VectorOp::Fma, [a, b, c]) } else { self.vadd(c, self.vmul(a, b)) }
+        match self.broadcast_source(a).filter(|_| self.isa.supports(VectorOp::FmaByFirst, a.lane)) {
+            Some(first) => self.lanewise(VectorOp::FmaByFirst, [first, b, c]),
+            None if a.lane.is_float() => self.lanewise(VectorOp::Fma, [a, b, c]),
+            None => self.vadd(c, self.vmul(a, b)),
+        }
     }
 
     /// `c - a * b`, rounded once.
@@ -257,6 +261,12 @@ impl Kernel {
             let less = self.compare(Compare::Less, a, b);
             return if op == VectorOp::Smaller { self.select(less, a, b) } else { self.select(less, b, a) };
         }
+        // Against a constant that is no zero, the order of zeros cannot matter.
+        let symmetric = if op == VectorOp::Smaller { VectorOp::Minimum } else { VectorOp::Maximum };
+        let is_nonzero = |v: Vector| self.uniform_float(v).is_some_and(|x| x.abs() >= f32::MIN_POSITIVE.into());
+        if self.isa.supports(symmetric, a.lane) && (is_nonzero(a) || is_nonzero(b)) {
+            return self.lanewise(symmetric, [a, b]);
+        }
         // The op passes on a NaN in its second operand only.
         if self.is_never_nan(a) {
             self.lanewise(op, [a, b])
@@ -269,10 +279,21 @@ impl Kernel {
     }
 
     fn is_never_nan(&self, v: Vector) -> bool {
+        !v.lane.is_float() || self.uniform_float(v).is_some_and(|x| !x.is_nan())
+    }
+
+    /// The vector whose first lane `v` repeats.
+    fn broadcast_source(&self, v: Vector) -> Option<Vector> {
+        let scopes = self.scopes.borrow();
+        let Origin::Pure(op, operands) = &scopes.definition(v.value).origin else { return None };
+        (*op == Op::Vector(VectorOp::Broadcast, v.lane)).then(|| Vector { value: operands[0], ..v })
+    }
+
+    fn uniform_float(&self, v: Vector) -> Option<f64> {
         match v.lane {
-            Lane::F32 => self.uniform_bits(v).is_some_and(|bits| !f32::from_bits(bits as u32).is_nan()),
-            Lane::F64 => self.uniform_bits(v).is_some_and(|bits| !f64::from_bits(bits).is_nan()),
-            Lane::I32 | Lane::I64 => true,
+            Lane::F32 => self.uniform_bits(v).map(|bits| f32::from_bits(bits as u32).into()),
+            Lane::F64 => self.uniform_bits(v).map(f64::from_bits),
+            Lane::I32 | Lane::I64 => None,
         }
     }
 

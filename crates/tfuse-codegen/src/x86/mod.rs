@@ -9,9 +9,9 @@ use iced_x86::Code::*;
 
 use crate::Lane;
 use crate::ir::{Address, Class, Compare, Op, VectorOp};
-use crate::target::{Constraints, Label, Location, Register, Target};
+use crate::target::{Constraints, Label, Location, Register, Target, numbered};
 pub use assembler::Assembler;
-use assembler::{Operand, RAX, RCX, RDX, RSI, is_vector};
+use assembler::{Operand, RCX, RDX, RSI, is_vector};
 
 pub const VECTOR_BYTES: usize = 32;
 pub const VECTOR_REGISTERS: usize = 16;
@@ -21,16 +21,6 @@ pub const INDEX_SCALES: [i64; 4] = [1, 2, 4, 8];
 const SCALARS: [Register; 14] = numbered([1, 6, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15, 0, 2]);
 const VECTORS: [Register; VECTOR_REGISTERS] =
     numbered([16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31]);
-
-const fn numbered<const N: usize>(numbers: [u8; N]) -> [Register; N] {
-    let mut registers = [RAX; N];
-    let mut i = 0;
-    while i < N {
-        registers[i] = Register(numbers[i]);
-        i += 1;
-    }
-    registers
-}
 
 pub fn host_has_avx2() -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -43,19 +33,11 @@ pub fn supports(op: VectorOp, lane: Lane) -> bool {
     table::lookup(op, lane).is_some()
 }
 
-/// The register of an operand that its constraints put in one.
-fn register(location: Location) -> Register {
-    match location {
-        Location::Register(register) => register,
-        _ => unreachable!("{location:?} should be a register"),
-    }
-}
-
 /// The operands of a commutative op, with one that is in a register first: `result`, if possible.
 fn register_first<'a>(result: Register, a: Location<'a>, b: Location<'a>) -> (Register, Location<'a>) {
     match a {
         Location::Register(a) if b != Location::Register(result) => (a, b),
-        _ => (register(b), a),
+        _ => (b.register(), a),
     }
 }
 

@@ -3,7 +3,7 @@
 use iced_x86::Code::{self, *};
 
 use super::assembler::{Assembler, Condition, Operand, RAX, RDX};
-use super::{register, register_first};
+use super::register_first;
 use crate::ir::{Address, Compare, ScalarOp};
 use crate::target::{Constraints, Location, Register, Target};
 
@@ -79,7 +79,7 @@ impl Assembler {
     pub(super) fn compare(&mut self, compare: Compare, a: Location, b: Location) -> Condition {
         let swap = !matches!(a, Location::Register(_));
         let (first, second) = if swap { (b, a) } else { (a, b) };
-        self.arithmetic(CMP, register(first), second);
+        self.arithmetic(CMP, first.register(), second);
         match (compare, swap) {
             (Compare::Less, false) => Condition::Less,
             (Compare::Less, true) => Condition::Greater,

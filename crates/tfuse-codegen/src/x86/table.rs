@@ -118,7 +118,7 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::ZipHigh(8) => (VEX_Vunpckhpd_ymm_ymm_ymmm256, Binary, None),
         Op::ZipLow(16) => (VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, Binary, Some(0x20)),
         Op::ZipHigh(16) => (VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, Binary, Some(0x31)),
-        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) => return None,
+        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::FmaByFirst | Op::Maximum | Op::Minimum => return None,
         Op::Block(i) => (VEX_Vextractf128_xmmm128_ymm_imm8, ToBlock, Some(i)),
         Op::WidenBytes => (integer(VEX_Vpmovzxbd_ymm_xmmm64, VEX_Vpmovzxbq_ymm_xmmm32), FromBlock, None),
         Op::NarrowMasks => (VEX_Vpacksswb_xmm_xmm_xmmm128, Blocks, None),

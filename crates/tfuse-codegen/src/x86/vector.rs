@@ -5,8 +5,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::assembler::Operand::{Block, Byte};
 use super::assembler::{Assembler, Operand};
+use super::register_first;
 use super::table::{self, Entry, Form};
-use super::{register, register_first};
 use crate::Lane;
 use crate::ir::{Address, Load, Part, Store, VectorOp};
 use crate::target::{Constraints, Location, Register, Target};
@@ -96,7 +96,7 @@ impl Assembler {
             Store::I64 => self.emit(Mov_rm64_r64, &[memory, operands[0].into()]),
             Store::Whole => self.emit(VEX_Vmovups_ymmm256_ymm, &[memory, operands[0].into()]),
             Store::Part(Part { offset, bytes }) => {
-                let source = Block(register(operands[0]));
+                let source = Block(operands[0].register());
                 let (plain, indexed) = ([memory, source], [memory, source, Byte(offset / bytes)]);
                 match (offset, bytes) {
                     (_, 1) => self.emit(VEX_Vpextrb_r32m8_xmm_imm8, &indexed),

@@ -1,4 +1,4 @@
-//! The quality of the code in hot loops.
+//! The quality of AVX2 code in hot loops.
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use tfuse_codegen::{Int, Isa, Kernel, Lane, Vector, math};

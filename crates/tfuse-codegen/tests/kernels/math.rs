@@ -12,9 +12,14 @@ type Function = fn(&Kernel, Vector) -> Vector;
 fn apply(function: Function, lane: Lane, inputs: &[f64]) -> Vec<f64> {
     let kernel = compile(|k| {
         let lanes = k.isa().lanes(lane);
-        k.repeat(k.argument(0), k.add(k.argument(0), inputs.len() * lane.bytes()), 32, |at| {
-            k.store(at, function(k, k.load(lane, at, lanes)), lanes);
-        });
+        k.repeat(
+            k.argument(0),
+            k.add(k.argument(0), inputs.len() * lane.bytes()),
+            k.isa().vector_bytes() as i64,
+            |at| {
+                k.store(at, function(k, k.load(lane, at, lanes)), lanes);
+            },
+        );
     });
     if lane == Lane::F32 {
         let mut values: Vec<f32> = inputs.iter().map(|&x| x as f32).collect();

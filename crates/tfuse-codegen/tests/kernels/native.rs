@@ -1,22 +1,31 @@
 //! Maps and calls generated code, and provides memory that faults when overrun.
 
-use std::arch::asm;
 use std::ffi::{c_int, c_void};
 
 use memmap2::{Mmap, MmapMut};
 use tfuse_codegen::{Isa, Kernel};
+use tfuse_runtime::FlushDenormals;
 
-const PAGE: usize = 4096;
-const FLUSH_DENORMALS: u32 = 0x8040;
+/// A multiple of any system's page.
+const PAGE: usize = 64 << 10;
+
+#[cfg(target_arch = "x86_64")]
+type Entry = extern "sysv64" fn(*const i64, i64, i64, i64);
+#[cfg(not(target_arch = "x86_64"))]
+type Entry = extern "C" fn(*const i64, i64, i64, i64);
 
 unsafe extern "C" {
     fn mprotect(address: *mut c_void, bytes: usize, protection: c_int) -> c_int;
 }
 
+pub fn isa() -> Isa {
+    Isa::host().expect("the tests need a processor that runs generated code")
+}
+
 pub struct Compiled(Mmap);
 
 pub fn compile(build: impl FnOnce(&Kernel)) -> Compiled {
-    let k = Kernel::new(Isa::host().expect("the tests need AVX2"));
+    let k = Kernel::new(isa());
     build(&k);
     let code = k.finish();
     let mut map = MmapMut::map_anon(code.bytes.len()).unwrap();
@@ -25,21 +34,19 @@ pub fn compile(build: impl FnOnce(&Kernel)) -> Compiled {
 }
 
 impl Compiled {
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn run(&self, arguments: &[i64]) {
         self.run_tasks(arguments, 0, 0, 0);
     }
 
     pub fn run_tasks(&self, arguments: &[i64], first: i64, end: i64, scratch: i64) {
         // SAFETY: the mapping holds a function of this type, and each test passes the memory that its kernel uses.
-        let entry: extern "sysv64" fn(*const i64, i64, i64, i64) = unsafe { std::mem::transmute(self.0.as_ptr()) };
-        let mut saved = 0u32;
-        // SAFETY: only the kernel runs under the changed floating-point mode.
-        unsafe {
-            asm!("stmxcsr [{}]", in(reg) &mut saved);
-            asm!("ldmxcsr [{}]", in(reg) &(saved | FLUSH_DENORMALS));
-            entry(arguments.as_ptr(), first, end, scratch);
-            asm!("ldmxcsr [{}]", in(reg) &saved);
-        }
+        let entry: Entry = unsafe { std::mem::transmute(self.0.as_ptr()) };
+        let _flushing = FlushDenormals::start();
+        entry(arguments.as_ptr(), first, end, scratch);
     }
 }
 

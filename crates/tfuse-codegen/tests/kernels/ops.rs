@@ -1,17 +1,16 @@
 //! Every vector op, and every access at every count against a guard page.
 
 use fastrand::Rng;
-use tfuse_codegen::{Compare, Int, Isa, Kernel, Lane, Mask, Vector};
+use tfuse_codegen::{Compare, Int, Kernel, Lane, Mask, Vector};
 
-use crate::native::{Guarded, address, compile};
+use crate::native::{Guarded, address, compile, isa};
 
-const BYTES: usize = 32;
 const FLOATS: [Lane; 2] = [Lane::F32, Lane::F64];
 const INTEGERS: [Lane; 2] = [Lane::I32, Lane::I64];
 const ALL: [Lane; 4] = [Lane::F32, Lane::I32, Lane::F64, Lane::I64];
 
 fn lanes(lane: Lane) -> usize {
-    Isa::Avx2.lanes(lane)
+    isa().lanes(lane)
 }
 
 fn every_count(of: &[Lane]) -> impl Iterator<Item = (Lane, usize)> {
@@ -28,13 +27,13 @@ fn pack(lane: Lane, values: impl IntoIterator<Item = i64>) -> Vec<u8> {
 }
 
 fn padded(mut bytes: Vec<u8>) -> Vec<u8> {
-    bytes.resize(BYTES, 0);
+    bytes.resize(isa().vector_bytes(), 0);
     bytes
 }
 
 /// The vector that `make` computes from the address of `input`. Argument 2 is `parameter`.
 fn produce(input: &[u8], parameter: usize, make: impl FnOnce(&Kernel, Int) -> Vector) -> Vec<u8> {
-    let (mut input, mut output) = (Guarded::new(input), vec![0u8; BYTES]);
+    let (mut input, mut output) = (Guarded::new(input), vec![0u8; isa().vector_bytes()]);
     let kernel = compile(|k| {
         let v = make(k, k.argument(0));
         k.store(k.argument(1), v, lanes(v.lane()));
@@ -68,7 +67,7 @@ fn loads_read_only_their_lanes() {
 
 #[test]
 fn stores_write_only_their_lanes() {
-    let input = pattern(BYTES);
+    let input = pattern(isa().vector_bytes());
     for (lane, count) in every_count(&ALL) {
         let size = lane.bytes();
         assert_eq!(consume(lane, &input, count * size, |k, at, v| k.store(at, v, count)), input[..count * size]);
@@ -117,7 +116,9 @@ fn lanes_reduce_and_transpose() {
         assert_eq!(sums, pack(lane, vec![(1 << n) - 1; n]));
         for column in 0..n {
             let actual = produce(&pack(lane, 0..(n * n) as i64), 0, |k, at| {
-                k.transpose(&(0..n).map(|row| k.load(lane, k.add(at, row * BYTES), n)).collect::<Vec<_>>())[column]
+                k.transpose(
+                    &(0..n).map(|row| k.load(lane, k.add(at, row * isa().vector_bytes()), n)).collect::<Vec<_>>(),
+                )[column]
             });
             assert_eq!(actual, pack(lane, (0..n).map(|row| (row * n + column) as i64)));
         }
@@ -132,7 +133,8 @@ fn stack_areas_are_aligned_and_apart() {
         k.store_i64(areas[0], k.first_task());
         k.repeat(0, 10_000, 8, |i| k.store_i64(k.add(areas[1], i), k.end_task()));
         k.prefetch(k.add(areas[1], 1i64 << 40));
-        let results = [k.load_i32(areas[0]), k.load_i64(k.add(areas[1], 9992)), k.and(areas[1], BYTES - 1)];
+        let results =
+            [k.load_i32(areas[0]), k.load_i64(k.add(areas[1], 9992)), k.and(areas[1], isa().vector_bytes() - 1)];
         results.into_iter().enumerate().for_each(|(i, result)| k.store_i64(k.add(k.scratch(), 8 * i), result));
     });
     kernel.run_tasks(&[], -5, 9, address(&mut output));
@@ -149,7 +151,7 @@ fn check(lane: Lane, values: &[i64], build: Build, is_right: impl Fn([i64; 3], i
     for in_memory in 0..4 {
         let mut arrays = [0, 1, 2, 0].map(|operand| pack(lane, triples.iter().map(|triple| triple[operand])));
         let kernel = compile(|k| {
-            k.repeat(0, triples.len() * size, BYTES as i64, |offset| {
+            k.repeat(0, triples.len() * size, isa().vector_bytes() as i64, |offset| {
                 let at = |array| k.add(k.argument(array), offset);
                 let operands = [0, 1, 2].map(|i| k.load(lane, at(i), lanes(lane)));
                 let result = build(k, operands);
@@ -212,6 +214,47 @@ fn float_extremes_pass_on_nan() {
     check_floats(|k, [a, ..]| k.vmax(a, k.constant(a.lane(), 0.0)), |[a, ..]| if a < 0.0 { 0.0 } else { a });
     check_floats(|k, [a, ..]| k.vmin(k.constant(a.lane(), 6.0), a), |[a, ..]| if a > 6.0 { 6.0 } else { a });
     check_floats(|k, [a, ..]| k.vmax(k.constant(a.lane(), f64::NAN), a), |_| f64::NAN);
+}
+
+#[test]
+fn float_extremes_flush_denormals() {
+    let builds: [Build; 4] = [
+        |k, [a, b, _]| k.vmax(a, b),
+        |k, [a, b, _]| k.vmin(a, b),
+        |k, [a, ..]| k.vmax(a, k.constant(a.lane(), 0.0)),
+        |k, [a, ..]| k.vmin(a, k.constant(a.lane(), 6.0)),
+    ];
+    for lane in FLOATS {
+        let sign = 1i64 << (8 * lane.bytes() - 1);
+        for build in builds {
+            check(lane, &[1, 77, sign | 1, sign | 500], build, |[a, ..], result| result == a & sign);
+        }
+    }
+}
+
+#[test]
+fn floats_out_of_range_convert_to_the_lowest_integer() {
+    let limit = 2f32.powi(31);
+    let sizes = [0.0, 1.9, limit.next_down(), limit, limit.next_up(), 1e30, f32::INFINITY, f32::NAN];
+    let values: Vec<i64> = sizes.iter().flat_map(|&x| [x, -x]).map(|x| x.to_bits().into()).collect();
+    let convert: Build = |k, [a, ..]| k.convert(a, Lane::I32);
+    check(Lane::F32, &values, convert, |[a, ..], result| {
+        let x = f32::from_bits(a as u32);
+        result as i32 == if x.abs() < limit { x as i32 } else { i32::MIN }
+    });
+}
+
+#[test]
+fn products_take_a_loaded_element() {
+    for lane in FLOATS {
+        let encode = |x: f32| if lane == Lane::F32 { x.to_bits().into() } else { f64::from(x).to_bits() as i64 };
+        let values = || (0..lanes(lane)).map(|i| i as f32 + 2.0);
+        let actual = produce(&pack(lane, values().map(encode)), 0, |k, at| {
+            let second = k.load_splat(lane, k.add(at, lane.bytes()));
+            k.fma(second, k.load(lane, at, lanes(lane)), second)
+        });
+        assert_eq!(actual, pack(lane, values().map(|x| encode(3.0 * x + 3.0))));
+    }
 }
 
 #[test]

@@ -1,13 +1,22 @@
 //! Random programs, run natively and by a model.
 
+use std::ops::Range;
+
 use fastrand::Rng;
-use tfuse_codegen::{Compare, Cond, Int, Isa, Kernel, Lane, Vector};
+use tfuse_codegen::{Compare, Cond, Int, Kernel, Lane, Vector};
 
-use crate::native::{address, compile};
+use crate::native::{address, compile, isa};
 
-const LANES: usize = 8;
 const CELLS: usize = 64;
-const MEMORY: usize = CELLS + LANES;
+
+fn lanes() -> usize {
+    isa().lanes(Lane::F32)
+}
+
+/// Where a vector variable lies among all their lanes.
+fn lanes_of(vector: usize) -> Range<usize> {
+    vector * lanes()..(vector + 1) * lanes()
+}
 
 /// Programs assign to numbered variables. Vectors hold small whole floats, so that no NaN arises.
 #[derive(Debug)]
@@ -77,7 +86,7 @@ fn assigned(steps: &[Step], marks: &mut [Vec<usize>; 2]) {
 #[derive(Clone, Debug, PartialEq)]
 struct Model {
     scalars: Vec<i64>,
-    vectors: Vec<[f32; LANES]>,
+    vectors: Vec<f32>,
     integers: Vec<i64>,
     floats: Vec<f32>,
 }
@@ -87,10 +96,13 @@ impl Model {
         for step in steps {
             match *step {
                 Step::Scalar { op, to, from, constant } => self.scalars[to] = self.scalar(op, from, constant),
-                Step::Vector { op, to, from, scalar } => self.vectors[to] = self.vector(op, from, self.scalars[scalar]),
+                Step::Vector { op, to, from, scalar } => {
+                    let result = self.vector(op, from, self.scalars[scalar]);
+                    self.vectors[lanes_of(to)].copy_from_slice(&result);
+                }
                 Step::Swap { scalars: [a, b], vectors: [u, v] } => {
                     self.scalars.swap(a, b);
-                    self.vectors.swap(u, v);
+                    lanes_of(u).zip(lanes_of(v)).for_each(|(i, j)| self.vectors.swap(i, j));
                 }
                 Step::Loop { counter, bound, trips, step, ref body } => {
                     for i in (0..bound.map_or(trips, |bound| self.scalars[bound] & 3)).step_by(step as usize) {
@@ -133,13 +145,13 @@ impl Model {
         }
     }
 
-    fn vector(&mut self, op: u8, from: [usize; 3], scalar: i64) -> [f32; LANES] {
-        let ([a, b, c], cell) = (from.map(|i| self.vectors[i]), scalar as usize % CELLS);
+    fn vector(&mut self, op: u8, from: [usize; 3], scalar: i64) -> Vec<f32> {
+        let ([a, b, c], cell) = (from.map(|i| &self.vectors[lanes_of(i)]), scalar as usize % CELLS);
         if op == 10 {
-            self.floats[cell..][..LANES].copy_from_slice(&a);
+            self.floats[cell..][..lanes()].copy_from_slice(a);
         }
         let wrap = |x: f32| (x as i32 & 1023) as f32;
-        std::array::from_fn(|i| match op {
+        let lane = |i: usize| match op {
             0 => wrap(a[i] + b[i]),
             1 => wrap(a[i] * b[i] + c[i]),
             2 => wrap(c[i] - a[i] * 3.0),
@@ -150,7 +162,8 @@ impl Model {
             7 => wrap(f32::from(scalar as u8) + a[i]),
             8 => (from[0] % 3) as f32,
             _ => b[i],
-        })
+        };
+        (0..lanes()).map(lane).collect()
     }
 }
 
@@ -245,14 +258,14 @@ impl Builder<'_> {
             0 => wrap(k.vadd(a, b)),
             1 => wrap(k.fma(a, b, c)),
             2 => wrap(k.fnma(a, constant(3.0), c)),
-            3 => wrap(k.fms(a, k.load(Lane::F32, cell, LANES), constant(5.0))),
+            3 => wrap(k.fms(a, k.load(Lane::F32, cell, lanes()), constant(5.0))),
             4 => k.vmax(a, b),
             5 => k.select(k.compare(Compare::Less, a, b), b, c),
-            6 => k.load(Lane::F32, cell, LANES),
+            6 => k.load(Lane::F32, cell, lanes()),
             7 => wrap(k.vadd(k.convert(k.splat(Lane::I32, k.and(scalar, 255)), Lane::F32), a)),
             9 => b,
             _ => {
-                k.store(cell, a, LANES);
+                k.store(cell, a, lanes());
                 b
             }
         }
@@ -263,25 +276,28 @@ impl Builder<'_> {
 fn build(k: &Kernel, steps: &[Step], model: &Model, kept: usize) {
     let (scalars, vectors) = (k.argument(0), k.argument(1));
     let scalar = |i: usize| if i.is_multiple_of(3) { k.argument(4 + i) } else { k.load_i64(k.add(scalars, 8 * i)) };
-    let vector = |i: usize| k.load(Lane::F32, k.add(vectors, 4 * LANES * i), LANES);
-    let first = ((0..model.scalars.len()).map(scalar).collect(), (0..model.vectors.len()).map(vector).collect());
+    let vector = |i: usize| k.load(Lane::F32, k.add(vectors, 4 * lanes() * i), lanes());
+    let first =
+        ((0..model.scalars.len()).map(scalar).collect(), (0..model.vectors.len() / lanes()).map(vector).collect());
     let last = Builder { k, integers: k.argument(2), floats: k.argument(3) }.block(steps, first);
     for (i, &value) in last.0.iter().enumerate().step_by(kept) {
         k.store_i64(k.add(scalars, 8 * i), value);
     }
     for (i, &value) in last.1.iter().enumerate().step_by(kept) {
-        k.store(k.add(vectors, 4 * LANES * i), value, LANES);
+        k.store(k.add(vectors, 4 * lanes() * i), value, lanes());
     }
 }
 
 fn random_case(seed: u64) -> (Vec<Step>, Model) {
     let mut rng = Rng::with_seed(seed);
-    let (scalars, vectors) = (rng.usize(1..32), rng.usize(1..32));
+    // Enough variables to spill.
+    let most = 2 * isa().vector_registers();
+    let (scalars, vectors) = (rng.usize(1..most), rng.usize(1..most));
     let model = Model {
         scalars: (0..scalars).map(|_| rng.i64(..)).collect(),
-        vectors: (0..vectors).map(|_| [(); LANES].map(|()| rng.u8(..).into())).collect(),
-        integers: (0..MEMORY).map(|_| rng.i64(..)).collect(),
-        floats: (0..MEMORY).map(|_| rng.u8(..).into()).collect(),
+        vectors: (0..vectors * lanes()).map(|_| rng.u8(..).into()).collect(),
+        integers: (0..CELLS + lanes()).map(|_| rng.i64(..)).collect(),
+        floats: (0..CELLS + lanes()).map(|_| rng.u8(..).into()).collect(),
     };
     let depth = rng.usize(1..5);
     (Generator { rng, scalars, vectors }.block(depth), model)
@@ -289,14 +305,17 @@ fn random_case(seed: u64) -> (Vec<Step>, Model) {
 
 #[test]
 fn random_programs_match_the_model() {
-    for seed in 0..500 {
+    let seeds = std::env::var("TFUSE_TEST_SEEDS").map_or(500, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
         let (steps, before) = random_case(seed);
         // Storing only some variables leaves dead code to remove.
         let kept = 1 + seed as usize % 3;
         let mut expected = before.clone();
         expected.run(&steps);
         (0..before.scalars.len()).filter(|i| i % kept != 0).for_each(|i| expected.scalars[i] = before.scalars[i]);
-        (0..before.vectors.len()).filter(|i| i % kept != 0).for_each(|i| expected.vectors[i] = before.vectors[i]);
+        (0..before.vectors.len())
+            .filter(|i| !(i / lanes()).is_multiple_of(kept))
+            .for_each(|i| expected.vectors[i] = before.vectors[i]);
 
         let mut actual = before.clone();
         let Model { scalars, vectors, integers, floats } = &mut actual;
@@ -311,7 +330,7 @@ fn code_is_deterministic() {
     for seed in 0..10 {
         let (steps, model) = random_case(seed);
         let [first, second] = [(); 2].map(|()| {
-            let k = Kernel::new(Isa::Avx2);
+            let k = Kernel::new(isa());
             build(&k, &steps, &model, 1);
             k.finish()
         });
