@@ -12,6 +12,18 @@ pub(crate) fn prefer_huge_pages(map: &MmapMut, offset: usize, bytes: usize) {
     _ = map.advise_range(Advice::HugePage, offset, bytes);
 }
 
+/// Makes code that was just written visible to instruction fetches, which x86 does unasked.
+#[cfg(target_arch = "aarch64")]
+pub(crate) fn flush_instruction_cache(code: &[u8]) {
+    unsafe extern "C" {
+        /// From the C compiler's support library.
+        fn __clear_cache(start: *const u8, end: *const u8);
+    }
+    let range = code.as_ptr_range();
+    // SAFETY: the range is mapped, and its bytes do not change.
+    unsafe { __clear_cache(range.start, range.end) };
+}
+
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
 /// A number that changes in the child of each fork after [`watch_forks`].

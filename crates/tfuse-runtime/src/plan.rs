@@ -17,7 +17,8 @@ pub struct Plan {
     pub body: Block,
 }
 
-/// An `extern "sysv64" fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8)` in [`Plan::code`].
+/// A `fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8)` in [`Plan::code`], which is
+/// `extern "sysv64"` on x86-64 and `extern "C"` on AArch64.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub name: String,

@@ -33,13 +33,15 @@ impl Code {
         if kernels.is_empty() {
             return Ok(Self::default());
         }
-        if !cfg!(target_arch = "x86_64") {
+        if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             unsupported!("generated code does not run on this processor");
         }
         let mut map = MmapMut::map_anon(bytes.len()).map_err(|_| no_memory(bytes.len()))?;
         map.copy_from_slice(bytes);
         let refused = |error| Error::unsupported(format_args!("the system refuses to run generated code: {error}"));
         let map = map.make_exec().map_err(refused)?;
+        #[cfg(target_arch = "aarch64")]
+        crate::os::flush_instruction_cache(&map);
         let entry = |kernel: &Kernel| {
             ensure!(kernel.offset < map.len(), "the kernel '{}' lies outside the plan's code", kernel.name);
             // SAFETY: a plan's kernels are functions of this type, and the map lives as long as the pointer.

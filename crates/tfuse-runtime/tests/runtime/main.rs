@@ -1,6 +1,6 @@
 //! Small plans, made by hand.
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod segments;
 mod steps;
 
