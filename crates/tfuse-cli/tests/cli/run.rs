@@ -40,6 +40,19 @@ fn the_example_is_as_accurate_as_in_tensorflow() {
 }
 
 #[test]
+fn the_instruction_set_can_be_overridden() {
+    let with = |isa: &str| -> Outcome {
+        Folder::new().command(&["run", DIGITS, "--input", SEVEN]).env("TFUSE_ISA", isa).output().unwrap().into()
+    };
+    let (own, foreign) = if cfg!(target_arch = "aarch64") { ("neon", "avx2") } else { ("avx2", "neon") };
+    for isa in ["", "none", own] {
+        assert_eq!(predictions(&with(isa)), [7]);
+    }
+    with(foreign).fails_with(&["TFUSE_ISA", foreign, "this processor cannot run", own, "'none'"]);
+    with("sse").fails_with(&["TFUSE_ISA", "'sse'", "names no instruction set", own]);
+}
+
+#[test]
 fn the_newest_version_is_taken_and_named() {
     let folder = Folder::new();
     folder.write("versions/9/saved_model.pb", "not this one");

@@ -29,11 +29,7 @@ impl Compiler {
     pub fn new(threads: usize) -> crate::Result<Self> {
         let isa = match std::env::var_os("TFUSE_ISA").filter(|name| !name.is_empty()) {
             None => Isa::host(),
-            Some(name) if name == "none" => None,
-            Some(name) => {
-                let message = format!("TFUSE_ISA is '{}', but it must be 'none' or unset", name.display());
-                return Err(Error::new(ErrorKind::Unsupported, message));
-            }
+            Some(name) => overridden_isa(&name.to_string_lossy())?,
         };
         let threads = if threads == 0 { tfuse_runtime::default_threads() } else { threads };
         Ok(Self { isa, threads, compilations: Arc::default() })
@@ -54,4 +50,18 @@ impl Compiler {
     pub fn compilations(&self) -> usize {
         self.compilations.load(Relaxed)
     }
+}
+
+/// What a value of `TFUSE_ISA` selects.
+fn overridden_isa(name: &str) -> crate::Result<Option<Isa>> {
+    let problem = match Isa::from_name(name) {
+        Some(isa) if isa.is_supported() => return Ok(Some(isa)),
+        None if name == "none" => return Ok(None),
+        Some(_) => "this processor cannot run",
+        None => "names no instruction set",
+    };
+    let supported = Isa::ALL.iter().filter(|isa| isa.is_supported());
+    let choices: String = supported.map(|isa| format!("'{}', ", isa.name())).collect();
+    let message = format!("TFUSE_ISA is '{name}', which {problem}: it must be {choices}'none' or unset");
+    Err(Error::new(ErrorKind::Unsupported, message))
 }
