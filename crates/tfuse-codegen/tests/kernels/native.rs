@@ -77,3 +77,27 @@ impl Guarded {
         address(self.bytes())
     }
 }
+
+/// Unoptimised callers keep nothing in these registers, so no other test would notice.
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn a_kernel_keeps_its_callers_registers() {
+    let kernel = compile(|k| {
+        let at = |i: usize| k.add(k.argument(0), 8 * i);
+        let values: Vec<_> = (0..40).map(|i| (k.load_i64(at(i)), k.load(tfuse_codegen::Lane::I64, at(i), 1))).collect();
+        for (i, (scalar, vector)) in values.into_iter().enumerate() {
+            k.store_i64(at(i), scalar);
+            k.store(at(i), vector, 1);
+        }
+    });
+    let mut cells = [-1i64; 40];
+    let (arguments, mut kept) = ([address(&mut cells)], [1i64, 2, 3, 4]);
+    // SAFETY: the kernel follows the C convention, and touches only `cells`.
+    unsafe {
+        std::arch::asm!(
+            "blr {}", in(reg) kernel.0.as_ptr(), in("x0") arguments.as_ptr(),
+            inout("x20") kept[0], inout("x28") kept[1], inout("v8") kept[2], inout("v15") kept[3], clobber_abi("C"),
+        );
+    }
+    assert_eq!(kept, [1, 2, 3, 4]);
+}

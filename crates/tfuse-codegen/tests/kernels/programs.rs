@@ -305,8 +305,7 @@ fn random_case(seed: u64) -> (Vec<Step>, Model) {
 
 #[test]
 fn random_programs_match_the_model() {
-    let seeds = std::env::var("TFUSE_TEST_SEEDS").map_or(500, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..500 {
         let (steps, before) = random_case(seed);
         // Storing only some variables leaves dead code to remove.
         let kept = 1 + seed as usize % 3;
