@@ -2,7 +2,7 @@
 
 use crate::rewrite::{Context, Rule};
 use tfuse_ir::Binary::{Add, Div, Mul, Pow, Sub};
-use tfuse_ir::Op::Select;
+use tfuse_ir::Op::{MatMul, Select};
 use tfuse_ir::Unary::{Abs, Neg, Not, Sqrt};
 use tfuse_ir::Value;
 use tfuse_macros::rules;
@@ -22,6 +22,8 @@ pub const RULES: &[Rule] = rules! {
     approx power_three: y @ Pow(x, 3.0) => cx.like(cx.mul(cx.mul(x, x)?, x)?, y)?;
     approx power_minus_one: y @ Pow(x, -1.0) if cx.dtype(x).is_float() => cx.like(cx.div(1.0, x)?, y)?;
     approx power_half: y @ Pow(x, 0.5) => cx.like(half_power(cx, x)?, y)?;
+
+    approx outer_product: MatMul(a, b) if cx.shape(a)?.last().is_some_and(|depth| depth.is(1)) => cx.mul(a, b)?;
 
     exact select_first: y @ Select(1.0, x, _) => cx.like(x, y)?;
     exact select_second: y @ Select(0.0, _, x) => cx.like(x, y)?;
