@@ -4,9 +4,9 @@ use crate::compile::Program;
 use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
-pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
 pub use tfuse_cpu::Peak;
 pub use tfuse_runtime::{Timing, peak_memory};
+pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
 
 /// How many programs the model has compiled so far.
 pub fn compilations(model: &Model) -> usize {

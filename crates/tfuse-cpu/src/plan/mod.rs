@@ -1,7 +1,9 @@
 //! From a clustered function to a plan.
 
+mod blocks;
 mod constants;
 mod kernels;
+mod rows;
 mod scan;
 mod segment;
 #[cfg(test)]
@@ -33,7 +35,7 @@ pub fn plan(function: &Function, isa: Option<Isa>) -> Result<Compiled> {
 type Lower = fn(&Function, &Node, &mut SegmentBuilder) -> Result<()>;
 
 fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Compiled> {
-    let mut planner = Planner { function, isa, lower, parts: Parts::default() };
+    let mut planner = Planner { function, uses: function.use_counts(), isa, lower, parts: Parts::default() };
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
@@ -48,6 +50,7 @@ fn repeat_symbols(function: &Function) -> [usize; 2] {
 
 struct Planner<'a> {
     function: &'a Function,
+    uses: Vec<u32>,
     isa: Option<Isa>,
     lower: Lower,
     parts: Parts,
@@ -83,9 +86,14 @@ impl Planner<'_> {
     fn block(&mut self, block: &tfuse_ir::Block) -> Result<Block> {
         let params = self.definitions(&block.params, &block.defines);
         let mut steps = Vec::new();
-        for &id in &block.nodes {
-            let node = &self.function[id];
-            self.node(node, &mut steps).map_err(|error| error.at(&node.origin))?;
+        let mut nodes = &block.nodes[..];
+        while let Some(&id) = nodes.first() {
+            let (node, chain) = (&self.function[id], self.chain(nodes));
+            match &chain {
+                Some(chain) => self.in_blocks(chain, &mut steps)?,
+                None => self.node(node, &mut steps).map_err(|error| error.at(&node.origin))?,
+            }
+            nodes = &nodes[chain.map_or(1, |chain| chain.nodes.len())..];
         }
         Ok(Block::new(params, steps, self.operands(&block.results)?))
     }

@@ -51,9 +51,10 @@ impl Case {
     /// A size in the range, sometimes behind a symbol. Symbols must all be made before anything else makes one.
     pub fn some_dim(&self, range: Range<usize>) -> Dim {
         let size = self.int(range);
-        if !self.one_in(3) {
-            return size.into();
-        }
+        if self.one_in(3) { self.open_dim(size) } else { size.into() }
+    }
+
+    pub fn open_dim(&self, size: usize) -> Dim {
         self.symbols.borrow_mut().push(size as i64);
         self.fresh_dim()
     }

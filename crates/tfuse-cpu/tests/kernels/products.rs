@@ -1,6 +1,7 @@
 use crate::case::check;
 use itertools::Itertools;
-use tfuse_tensor::Dim;
+use tfuse_ir::{Op, Reduction, Unary};
+use tfuse_tensor::{DType, Dim};
 
 #[test]
 fn matrix_products_of_any_size_and_layout() {
@@ -15,6 +16,26 @@ fn matrix_products_of_any_size_and_layout() {
         let product = case.matmul(left, right)?;
         let swapped = case.matmul(case.move_axis(product, batch.len(), batch.len() + 1)?, left)?;
         Ok(vec![case.epilogue(product)?, case.pick(&[product, swapped])])
+    });
+}
+
+#[test]
+fn tall_narrow_networks_run_in_blocks_of_rows() {
+    check(20, |case| {
+        let rows = case.open_dim(case.pick(&[3, 700, 1500]));
+        let mut layers = vec![case.input(DType::F32, &[rows, case.int(1..9).into()])];
+        for _ in 0..case.int(2..6) {
+            let x = case.pick(&layers[layers.len() / 2..]);
+            let weights = case.weights(DType::F32, &[case.size(&case.shape(x)?[1])?, case.int(1..40)])?;
+            let y = case.unary(Unary::Tanh, case.epilogue(case.matmul(case.mul(x, 0.2)?, weights)?)?)?;
+            layers.push(match case.int(0..6) {
+                0 => case.op(Op::Softmax, &[y])?,
+                1 => case.concat(&[x, y], 1)?,
+                2 => case.mul(y, case.reduce(Reduction::Max, y, &[0])?)?,
+                _ => y,
+            });
+        }
+        Ok(vec![layers[layers.len() - 1], case.pick(&layers)])
     });
 }
 

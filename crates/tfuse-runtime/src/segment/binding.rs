@@ -3,6 +3,7 @@
 use crate::memory::{Lifetime, aligned_total, lay_out};
 use crate::pool::Load;
 use crate::{Argument, Launch, Repeat, Segment, Slot, Source, Storage};
+use std::borrow::Cow;
 use std::ops::Range;
 use tfuse_tensor::{DType, Dim, Result, Shape, Tensor, element_count, ensure};
 
@@ -145,9 +146,18 @@ impl Binding {
         }
         binding.add_run(inputs, done..launches.len(), inputs.symbols, None)?;
         binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
-        for position in 0..binding.launches.len() {
-            let launch = &launches[binding.launches[position].index];
-            binding.add_words(position, launch, inputs.symbols, deciding).map_err(|error| error.at(&launch.label))?;
+        for run in 0..binding.runs.len() {
+            let (mut symbols, mut deciding) = (Cow::Borrowed(inputs.symbols), Cow::Borrowed(deciding));
+            // With only one block, nothing varies.
+            if let Some(blocks) = binding.runs[run].repeat.filter(|blocks| blocks.count() == 1) {
+                blocks.enter(0, symbols.to_mut());
+                deciding.to_mut().extend(blocks.symbols);
+                deciding.to_mut().sort_unstable();
+            }
+            for position in binding.runs[run].launches.clone() {
+                let launch = &launches[binding.launches[position].index];
+                binding.add_words(position, launch, &symbols, &deciding).map_err(|error| error.at(&launch.label))?;
+            }
         }
         Ok(binding)
     }

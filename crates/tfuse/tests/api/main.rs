@@ -4,4 +4,5 @@ mod bad_input;
 mod calls;
 mod endpoints;
 mod graphs;
+mod scale;
 mod shapes;
