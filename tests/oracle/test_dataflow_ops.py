@@ -6,6 +6,7 @@ import tensorflow as tf
 from harness import Graph, agrees, assert_close, floats, integers, refuses
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.framework.function import Defun
+from tensorflow.python.grappler.tf_optimizer import OptimizeGraph
 
 import tfuse
 
@@ -206,6 +207,46 @@ def test_lowered_functional_control_flow(function, p):
         return tf.import_graph_def(lowered, {"x": x, "n": n, "p": p}, ["Identity:0"])
 
     agrees(imported, X, 3, p)
+
+
+@pytest.mark.parametrize("function", [shared_work, in_sequence, nested, with_gradient, loop_in_branch, cases])
+@pytest.mark.parametrize("p", BOTH)
+def test_after_grappler(function, p):
+    def optimised(x, q):
+        source = Graph(lambda x, q: function(x, tf.constant(p), q) if p else function(x, q, ~q), [X, p], "static")
+        meta = v1.train.export_meta_graph(graph=source.graph)
+        meta.collection_def["train_op"].node_list.value.extend(name.split(":")[0] for name in source.fetch)
+        config = v1.ConfigProto()
+        config.graph_options.rewrite_options.remapping = config.graph_options.rewrite_options.OFF
+        inputs = {"input:0": x, "^input": x, "input_1:0": q}
+        return tf.import_graph_def(OptimizeGraph(config, meta), inputs, source.fetch)
+
+    for q in BOTH:
+        agrees(optimised, X, q)
+
+
+@pytest.mark.parametrize("is_resource", [False, True])
+@pytest.mark.parametrize("n", [0, 3])
+def test_effects_happen_once_and_in_order(is_resource, n):
+    def model(x, n):
+        total = v1.Variable(tf.zeros([3, 4]), use_resource=is_resource)
+        first = total.assign(x)
+        # A reference may not enter a loop before it has a value.
+        total = total if is_resource else first
+
+        def add_twice():
+            second = v1.assign(total, v1.assign_add(total, x) * 2)
+            return after(second, x), after(second, -x)
+
+        def body(i, a, b):
+            with tf.control_dependencies([a, b]):
+                return tf.cond(i > 0, add_twice, lambda: (a * 1, b * 1))
+
+        last = count_to(n, body, after(first, x), x)
+        with tf.control_dependencies(last):
+            return total + 0
+
+    agrees(model, X, n)
 
 
 def test_in_a_function():
