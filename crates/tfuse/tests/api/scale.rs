@@ -12,7 +12,7 @@ fn a_long_chain_loads_and_runs_on_a_small_stack() {
     let run = move || {
         let model = Written::graph(&nodes).load_with(LoadOptions::new()).unwrap();
         let outputs = model.run([("n0", &Tensor::new(&[2], vec![1f32, -2.0]).unwrap())]).unwrap();
-        outputs.into_iter().next().unwrap().1.as_slice::<f32>().unwrap().to_vec()
+        outputs.iter().next().unwrap().1.as_slice::<f32>().unwrap().to_vec()
     };
     let sums = std::thread::Builder::new().stack_size(1 << 20).spawn(run).unwrap().join().unwrap();
     assert_eq!(sums, [20_001.0, -40_002.0]);
