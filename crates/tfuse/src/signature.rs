@@ -55,6 +55,7 @@ impl Signature {
     ///
     /// Each input must have the dtype that [`Self::inputs`] gives. Its shape may be any that the model's ops can take.
     /// New sizes of the open dimensions compile nothing. An input of open rank compiles on the first call at each rank.
+    /// So does one of three or more dimensions whose last is open, and once more if that size ever changes.
     pub fn run<'a>(
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,

@@ -5,9 +5,10 @@ use super::panels::Right;
 use super::program::Epilogue;
 use super::{Lowering, View};
 use crate::kernels::gemm::{Ahead, Gemm, Matrix, Tile};
-use crate::kernels::program::lane_of;
+use crate::kernels::program::{Action, lane_of};
+use std::ops::Range;
 use tfuse_codegen::Isa;
-use tfuse_ir::Node;
+use tfuse_ir::{Binary, Node, Reduction};
 use tfuse_tensor::{Dim, Result};
 
 /// A block of the right operand shares a 512 KB second-level cache with the next block and with the rows that pass.
@@ -21,6 +22,9 @@ const CACHED_BYTES_PER_CYCLE: usize = 26;
 
 /// Where the depth is not known.
 const DEFAULT_BLOCK_PANELS: usize = 8;
+
+/// From this depth on, one column is faster as a dot product than in a tile that wastes all its other lanes.
+const LEAST_DOT_DEPTH: usize = 96;
 
 /// Each row of a convolution's tile needs a general register for its address.
 const MAX_TILE_ROWS: usize = 8;
@@ -55,9 +59,15 @@ impl Lowering<'_, '_, '_> {
         let Product { left, right, batch_axes, row_axes } = product;
         let (batch, row, depth) =
             (0..batch_axes, batch_axes..batch_axes + row_axes, batch_axes + row_axes..left.shape().len());
-        let count = |axes: &std::ops::Range<usize>| left.shape()[axes.clone()].iter().product::<Dim>();
+        let count = |axes: &Range<usize>| left.shape()[axes.clone()].iter().product::<Dim>();
         let (batches, rows, depth_size) = (count(&batch), count(&row), count(&depth));
         let columns = right.view.shape()[right.view.shape().len() - 1].clone();
+
+        let runs_along_depth = left.axes().last().is_some_and(|(_, stride)| stride.is(1));
+        let is_plain = right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
+        if columns.is(1) && is_plain && runs_along_depth && depth_size.is_at_least(LEAST_DOT_DEPTH) {
+            return self.dot(&left, right, depth, epilogue);
+        }
 
         let (isa, lane) =
             (self.segment.isa(), lane_of(left.dtype).expect("the policy admits only dtypes that have lanes"));
@@ -118,6 +128,31 @@ impl Lowering<'_, '_, '_> {
         };
         self.launch(gemm, arguments, work);
         Ok(())
+    }
+
+    /// A product with one column, as a reduction whose vectors lie along the depth.
+    fn dot(&mut self, left: &View, right: Right, depth: Range<usize>, epilogue: Epilogue) -> Result<()> {
+        let buffer =
+            right.constant.map_or(Ok(right.view.buffer), |weights| self.view(weights.value).map(|view| view.buffer))?;
+        let mut axes = right.view.axes();
+        axes.pop();
+        let batch_axes = axes.len() - depth.len();
+        axes.splice(
+            batch_axes..batch_axes,
+            left.shape()[batch_axes..depth.start].iter().map(|size| (size.clone(), Dim::ZERO)),
+        );
+        let right = View { buffer, ..right.view.with_axes(axes) };
+
+        let mut fused = Epilogue::new(left.shape());
+        let factors = vec![fused.load(left), fused.load(&right)];
+        let terms = fused.push(Action::Binary(Binary::Mul), factors, left.dtype);
+        let sum = fused.push(Action::Reduce(Reduction::Sum), vec![terms], left.dtype);
+        let along_depth = |view: &View| {
+            let repeated = left.shape()[depth.clone()].iter().map(|size| (size.clone(), Dim::ZERO));
+            view.with_axes(view.axes().into_iter().take(depth.start).chain(repeated))
+        };
+        fused.append(sum, &epilogue.program, epilogue.operands.iter().map(along_depth));
+        self.map(fused, &depth.collect::<Vec<_>>(), None)
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Epilogue {
 }
 
 impl Epilogue {
-    fn new(shape: &[Dim]) -> Self {
+    pub fn new(shape: &[Dim]) -> Self {
         let program = Program { width: Lane::I32, steps: Vec::new(), stores: Vec::new() };
         Self { program, operands: Vec::new(), shape: shape.to_vec() }
     }
@@ -77,6 +77,23 @@ impl Epilogue {
     pub fn load(&mut self, view: &View) -> usize {
         let operand = self.operand(view);
         self.push(Action::Load(operand), Vec::new(), view.dtype)
+    }
+
+    /// Adds another program, whose anchor is the given step.
+    pub fn append(&mut self, anchor: usize, program: &Program, operands: impl Iterator<Item = View>) {
+        let first_operand = self.operands.len();
+        self.operands.extend(operands);
+        let mut steps = Vec::new();
+        for Step { action, inputs, dtype } in &program.steps {
+            let inputs = inputs.iter().map(|&input| steps[input]).collect();
+            steps.push(match *action {
+                Action::Anchor => anchor,
+                Action::Load(operand) => self.push(Action::Load(first_operand + operand), inputs, *dtype),
+                action => self.push(action, inputs, *dtype),
+            });
+        }
+        let moved = |store: &Store| Store { step: steps[store.step], operand: first_operand + store.operand };
+        self.program.stores.extend(program.stores.iter().map(moved));
     }
 
     fn store(&mut self, step: usize, target: &View) {

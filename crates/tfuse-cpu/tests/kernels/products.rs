@@ -40,6 +40,17 @@ fn tall_narrow_networks_run_in_blocks_of_rows() {
 }
 
 #[test]
+fn deep_products_with_one_column() {
+    check(30, |case| {
+        let (dtype, depth) = (case.float_dtype(), Dim::from(case.int(96..200)));
+        let [batch, rows] = [1..4, 1..12].map(|range| case.some_dim(range));
+        let left = case.input(dtype, &[batch.clone(), rows, depth.clone()]);
+        let right = case.operand(dtype, &[batch, depth, Dim::ONE][case.int(0..2)..])?;
+        Ok(vec![case.epilogue(case.matmul(left, right)?)?])
+    });
+}
+
+#[test]
 fn products_of_several_blocks() {
     check(6, |case| {
         let dtype = case.float_dtype();

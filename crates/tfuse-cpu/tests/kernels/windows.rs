@@ -52,6 +52,11 @@ fn three_by_three_convolutions_with_many_channels() {
 }
 
 #[test]
+fn deep_convolutions_with_one_output_for_each_group() {
+    check(20, |case| convolution(case, [case.int(1..3), case.int(33..110), 1], 2));
+}
+
+#[test]
 fn depthwise_convolutions() {
     check(150, |case| convolution(case, [case.int(2..40), 1, 1], 2));
 }

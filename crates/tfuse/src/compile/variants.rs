@@ -52,7 +52,7 @@ impl Chain {
 }
 
 impl Variants {
-    /// Compiles for the declared shapes, or where a rank is open, only checks that all the ops are supported.
+    /// Compiles for the declared shapes, or where a rank or a number of channels is open, only checks that all the ops are supported.
     pub fn new(graph: Arc<Graph>, compiler: Compiler, endpoint: Endpoint) -> Result<Self> {
         let mut variants =
             Self { graph, endpoint: Arc::new(endpoint), compiler, declared: None, others: Cache::default() };
@@ -70,8 +70,11 @@ impl Variants {
     }
 
     fn prepare(&self, is_fed: impl Fn(&Port) -> bool) -> Result<Option<Chain>> {
-        let rank =
-            |port: &Port| if is_fed(port) { port.shape.as_ref().map(|shape| Some(shape.len())) } else { Some(None) };
+        let rank = |port: &Port| match &port.shape {
+            _ if !is_fed(port) => Some(None),
+            Some(shape) if !has_open_channels(shape) => Some(Some(shape.len())),
+            _ => None,
+        };
         let Some(ranks) = self.endpoint.inputs.iter().map(rank).collect() else {
             return self.import_unranked(&self.feeding(self.endpoint.inputs.iter().map(is_fed))).map(|_| None);
         };
@@ -102,7 +105,7 @@ impl Variants {
         for (position, slot) in chain.narrower.iter().enumerate() {
             let variant = slot.get_or_init(|| {
                 let base =
-                    previous.map_or_else(|| self.declared_pattern(&chain.ranks), |variant| variant.pattern.clone());
+                    previous.map_or_else(|| self.first_pattern(&chain.ranks, sizes), |variant| variant.pattern.clone());
                 let pattern = base.widened(sizes);
                 self.compile(&chain.ranks, if position < SHARING_VARIANTS { pattern } else { pattern.independent() })
             });
@@ -114,10 +117,27 @@ impl Variants {
         chain.open.get_or_init(|| self.compile(&chain.ranks, self.declared_pattern(&chain.ranks).open()))
     }
 
-    fn declared_pattern(&self, ranks: &Ranks) -> Pattern {
-        Pattern::declared(izip!(&self.endpoint.inputs, ranks).filter_map(|(port, &rank)| {
+    fn declared_shapes(&self, ranks: &Ranks) -> impl Iterator<Item = Vec<Option<usize>>> {
+        izip!(&self.endpoint.inputs, ranks).filter_map(|(port, &rank)| {
             let rank = rank?;
             Some(port.shape.clone().filter(|shape| shape.len() == rank).unwrap_or_else(|| vec![None; rank]))
+        })
+    }
+
+    fn declared_pattern(&self, ranks: &Ranks) -> Pattern {
+        Pattern::declared(self.declared_shapes(ranks))
+    }
+
+    /// The declared shapes, with the channels that a first call brings.
+    fn first_pattern(&self, ranks: &Ranks, sizes: &[usize]) -> Pattern {
+        let mut end = 0;
+        Pattern::declared(self.declared_shapes(ranks).map(|mut shape| {
+            end += shape.len();
+            if has_open_channels(&shape) {
+                shape.pop();
+                shape.push(Some(sizes[end - 1]));
+            }
+            shape
         }))
     }
 
@@ -160,6 +180,11 @@ impl Variants {
         let inputs = izip!(&self.endpoint.inputs, is_fed).filter(|(_, is_fed)| *is_fed).map(|(port, _)| port.clone());
         Endpoint { inputs: inputs.collect(), ..Endpoint::clone(&self.endpoint) }
     }
+}
+
+/// The last axis of an image or a sequence seldom changes from call to call, and a convolution cannot be lowered without it.
+fn has_open_channels(shape: &[Option<usize>]) -> bool {
+    matches!(shape, [_, _, .., None])
 }
 
 fn may_succeed(function: &Result<Function>) -> bool {
