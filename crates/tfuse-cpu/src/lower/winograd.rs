@@ -18,6 +18,9 @@ const USUAL_SIDE: usize = 56;
 /// What one core reads from main memory in a cycle. A model's filters seldom all fit in cache.
 const STREAMED_BYTES_PER_CYCLE: usize = 5;
 
+/// A transformed filter is larger, which costs memory and start-up time. It must save a cycle for this many more bytes.
+const BYTES_WORTH_A_CYCLE: usize = 3;
+
 /// For one vector at one position of a tile, in either transform.
 const TRANSFORM_CYCLES: usize = 3;
 
@@ -54,8 +57,10 @@ impl Lowering<'_, '_, '_> {
             let tiles: usize = sides.iter().map(|side| side.div_ceil(transform.outputs())).product();
             let positions = transform.inputs().pow(2);
             let vectors = inputs.div_ceil(lanes) + outputs.div_ceil(lanes);
-            // A larger filter also takes memory and time to load, so it must win clearly.
-            (product(tiles, positions, inputs) + tiles * positions * vectors * TRANSFORM_CYCLES) * 9 / 8
+            let added_bytes = (positions - 9) * inputs * outputs * size_of::<f32>();
+            product(tiles, positions, inputs)
+                + tiles * positions * vectors * TRANSFORM_CYCLES
+                + added_bytes / BYTES_WORTH_A_CYCLE
         };
         [None, Some(Transform::Two), Some(Transform::Four)].into_iter().min_by_key(cycles)?
     }
