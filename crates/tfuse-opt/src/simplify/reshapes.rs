@@ -21,7 +21,24 @@ pub const RULES: &[Rule] = rules! {
             && let Some(kept) = Regrouping::new(&from, to).before(&shape)
             && let axes = (0..from.len()).filter(|&axis| kept[axis] != from[axis]).collect_vec()
         => Reshape[shape.to_vec()](cx.reduce(*reduction, x, &axes)?);
+    exact sink_reshape_through_concat: y @ Concat[axis](..parts)
+        if let shape = cx.shape(y)?
+            && axis + 1 == shape.len()
+            && let Some(rows) = transposed_rows(cx, parts)?
+            && let regrouped = |&part: &Value| cx.reshape(part, [&rows[..], &cx.shape(part)?[*axis..]].concat())
+        => Reshape[shape.to_vec()](cx.concat(&parts.iter().map(regrouped).collect::<Result<Vec<_>>>()?, rows.len())?);
 };
+
+/// If just one part is a transpose, and is reshaped in all but its last axis, the axes that it had there. Joined in that
+/// shape, it is copied once rather than twice.
+fn transposed_rows(cx: &Context, parts: &[Value]) -> Result<Option<Vec<Dim>>> {
+    let is_transposed =
+        |&&part: &&Value| cx.producer_if(source(cx, part), |op| matches!(op, Op::Transpose(_))).is_some();
+    let Ok(&part) = parts.iter().filter(is_transposed).exactly_one() else { return Ok(None) };
+    let (from, to) = (cx.shape(source(cx, part))?, cx.shape(part)?);
+    let keeps_last = from != to && from.last() == to.last() && to[to.len() - 1].is_at_least(1);
+    Ok(keeps_last.then(|| from[..from.len() - 1].to_vec()))
+}
 
 /// The node that gives a value, if later ops can join its cluster.
 fn fusible(cx: &Context, value: Value) -> Option<NodeId> {
