@@ -8,17 +8,39 @@ use std::path::{Path, PathBuf};
 use tfuse::{LoadOptions, Model};
 
 #[derive(clap::Args)]
-pub struct ModelOptions {
+#[group(required = true, multiple = false)]
+pub struct ModelPath {
     /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
-    model: PathBuf,
+    model: Option<PathBuf>,
+
+    /// The model, as saved_model_cli takes it
+    #[arg(long, value_name = "MODEL")]
+    dir: Option<PathBuf>,
+}
+
+impl ModelPath {
+    pub fn get(&self) -> &Path {
+        self.model.as_ref().or(self.dir.as_ref()).expect("clap requires one of the two")
+    }
+}
+
+/// The tags in `A,B`.
+pub fn split_tags(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|tag| !tag.is_empty())
+}
+
+#[derive(clap::Args)]
+pub struct ModelOptions {
+    #[command(flatten)]
+    path: ModelPath,
 
     /// The signature to call [default: serving_default, or the only one]
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, visible_alias = "signature_def", value_name = "KEY")]
     signature: Option<String>,
 
     /// The tags of the graph to load [default: serve, or the only graph]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    tags: Option<Vec<String>>,
+    #[arg(long, visible_alias = "tag_set", value_name = "A,B")]
+    tags: Option<String>,
 
     /// A tensor to compute, in place of the usual outputs. The names given to --input are then the tensors to feed
     #[arg(long, value_name = "TENSOR")]
@@ -36,7 +58,7 @@ impl ModelOptions {
             options = options.signature(key);
         }
         if let Some(tags) = &self.tags {
-            options = options.tags(tags.iter().map(|tag| tag.trim()).filter(|tag| !tag.is_empty()));
+            options = options.tags(split_tags(tags));
         }
         if !self.fetch.is_empty() {
             options = options.fetch(self.fetch.iter().unique());
@@ -44,8 +66,8 @@ impl ModelOptions {
                 options = options.feed(input_names.iter().copied().unique());
             }
         }
-        let model = options.load(&self.model)?;
-        note_version(&self.model, model.version());
+        let model = options.load(self.path.get())?;
+        note_version(self.path.get(), model.version());
         Ok(model)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::inputs::InputOptions;
 use crate::model::ModelOptions;
-use crate::tensors::{OutputFile, json};
+use crate::tensors::{OutputFile, OutputFolder, json};
 use crate::terminal;
 use anyhow::Result;
 use std::path::PathBuf;
@@ -22,6 +22,14 @@ pub struct Run {
     /// Write the outputs to an .npz or .json file, rather than print them as JSON
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// Also save each output as NAME.npy in this folder, which is made if need be
+    #[arg(long, value_name = "FOLDER")]
+    outdir: Option<PathBuf>,
+
+    /// Let --outdir replace files
+    #[arg(long)]
+    overwrite: bool,
 }
 
 impl Run {
@@ -31,6 +39,9 @@ impl Run {
         let model = self.model.load(&inputs.names())?;
         let outputs = model.run(inputs.read(&model)?)?;
         let outputs: Vec<_> = outputs.iter().collect();
+        if let Some(path) = self.outdir {
+            OutputFolder { path, overwrite: self.overwrite }.write(&outputs)?;
+        }
         match file {
             Some(file) => file.write(&outputs),
             None => {

@@ -1,18 +1,31 @@
 //! `tfuse show`.
 
-use crate::model::note_version;
+use crate::model::{ModelPath, note_version, split_tags};
 use crate::terminal::{self, escaped};
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use tfuse::{Error, FileInfo, GraphInfo, SignatureInfo, TensorInfo, Unsupported};
 
 /// Describe a model: its tags, signatures, inputs, outputs and unsupported ops
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfuse show examples/digits/model")]
 pub struct Show {
-    /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
-    model: PathBuf,
+    #[command(flatten)]
+    path: ModelPath,
+
+    /// Show only the graph with exactly these tags
+    #[arg(long, visible_alias = "tag_set", value_name = "A,B")]
+    tags: Option<String>,
+
+    /// Show only this signature
+    #[arg(long, visible_alias = "signature_def", value_name = "KEY")]
+    signature: Option<String>,
+
+    /// Show everything, whatever --tags and --signature say
+    #[arg(long)]
+    all: bool,
 
     /// Print JSON, for programs
     #[arg(long)]
@@ -21,12 +34,34 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
-        let file = tfuse::inspect(&self.model)?;
-        note_version(&self.model, file.version);
+        let mut file = tfuse::inspect(self.path.get())?;
+        note_version(self.path.get(), file.version);
+        if !self.all {
+            self.narrow(&mut file.graphs)?;
+        }
         if self.json {
             return terminal::print_json(&file_json(&file));
         }
         terminal::print(|out| file_lines(&file).iter().try_for_each(|line| writeln!(out, "{}", escaped(line))))
+    }
+
+    fn narrow(&self, graphs: &mut Vec<GraphInfo>) -> Result<()> {
+        if let Some(tags) = &self.tags {
+            let known = graphs.iter().map(|graph| format!("'{}'", graph.tags.join(","))).join(", ");
+            let wanted: BTreeSet<_> = split_tags(tags).collect();
+            graphs.retain(|graph| wanted == graph.tags.iter().map(String::as_str).collect());
+            ensure!(!graphs.is_empty(), "no graph has exactly the tags '{tags}'; the sets of tags are {known}");
+        }
+        if let Some(key) = &self.signature {
+            let keys = graphs.iter().flat_map(|graph| &graph.signatures).flat_map(|signature| &signature.key);
+            let known = keys.unique().map(|key| format!("'{key}'")).pad_using(1, |_| "none".to_owned()).join(", ");
+            graphs.retain_mut(|graph| {
+                graph.signatures.retain(|signature| signature.key.as_ref() == Some(key));
+                !graph.signatures.is_empty()
+            });
+            ensure!(!graphs.is_empty(), "there is no signature '{key}'; the model has {known}");
+        }
+        Ok(())
     }
 }
 

@@ -1,10 +1,14 @@
-//! The `--input` option. Names are needed before a model is loaded, and values can be read only after it gives dtypes.
+//! The input options. Names are needed before a model is loaded, and values can be read only after it gives dtypes.
 
+mod assignments;
+mod example;
 pub mod generate;
+mod literal;
 mod source;
 
 use crate::terminal;
 use anyhow::{Context, Result, bail};
+use assignments::AssignmentOptions;
 use itertools::Itertools;
 use source::{Source, Value};
 use std::path::Path;
@@ -16,6 +20,9 @@ pub struct InputOptions {
     /// inputs. A model with one input needs no name
     #[arg(long = "input", value_name = "NAME=VALUE|FILE", allow_negative_numbers = true)]
     inputs: Vec<String>,
+
+    #[command(flatten)]
+    assignments: AssignmentOptions,
 }
 
 /// What the user gave, not yet typed.
@@ -30,7 +37,10 @@ struct Given {
 
 impl InputOptions {
     pub fn open(&self) -> Result<Inputs> {
-        self.inputs.iter().map(|argument| open(argument)).flatten_ok().try_collect().map(Inputs)
+        let mut given: Vec<_> = self.inputs.iter().map(|argument| open(argument)).flatten_ok().try_collect()?;
+        let assigned = self.assignments.open()?.into_iter();
+        given.extend(assigned.map(|(name, value)| Given { name: Some(name), is_member: false, value }));
+        Ok(Inputs(given))
     }
 }
 

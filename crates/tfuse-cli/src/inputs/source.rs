@@ -47,6 +47,17 @@ impl Source {
         bail!("'{text}' is neither JSON nor a .npy, .npz or .json file; a string needs quotes, as in NAME='\"text\"'")
     }
 
+    /// A NumPy file of any name, whose first bytes tell its format.
+    pub fn from_numpy(path: &str) -> Result<Self> {
+        let mut start = Vec::new();
+        File::open(path)?.take(2).read_to_end(&mut start)?;
+        match &start[..] {
+            b"\x93N" => Self::from_file(path, Format::Npy),
+            b"PK" => Self::from_file(path, Format::Npz),
+            _ => bail!("this is not a .npy or .npz file. Pickles are never loaded: use `numpy.save` or `numpy.savez`"),
+        }
+    }
+
     fn from_file(path: &str, format: Format) -> Result<Self> {
         let mut file = File::open(path)?;
         let value = |encoded| Value { origin: path.to_owned(), encoded };
@@ -69,7 +80,7 @@ impl Source {
 
     fn from_json(origin: &str, text: String) -> Result<Self> {
         json::check_syntax(&text)?;
-        let value = |text| Value { origin: origin.to_owned(), encoded: Encoded::Json(text) };
+        let value = |text| Value::from_json(origin, text);
         let Some(members) = json::members(&text)? else { return Ok(Self::One(value(text))) };
         let is_element = json::is_element(&members);
         let members = members.into_iter().map(|(key, text)| (key, value(text.to_owned()))).collect();
@@ -93,6 +104,11 @@ impl Source {
 }
 
 impl Value {
+    /// The text must be valid JSON.
+    pub fn from_json(origin: &str, text: String) -> Self {
+        Self { origin: origin.to_owned(), encoded: Encoded::Json(text) }
+    }
+
     /// The file that holds it, for errors.
     pub fn origin(&self) -> &str {
         &self.origin

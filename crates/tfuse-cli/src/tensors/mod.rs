@@ -4,12 +4,10 @@ pub mod element;
 pub mod json;
 pub mod npy;
 pub mod npz;
+mod output;
 
-use anyhow::{Context, Result, bail, ensure};
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
-use tfuse::Tensor;
+pub use output::{OutputFile, OutputFolder};
+use std::path::Path;
 
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
@@ -29,47 +27,6 @@ impl Format {
             "npz" => Some(Self::Npz),
             _ => None,
         }
-    }
-}
-
-/// A file of named tensors that appears whole or not at all.
-pub struct OutputFile {
-    path: PathBuf,
-    format: Format,
-}
-
-impl OutputFile {
-    /// Finds the usual mistakes before any work is done.
-    pub fn new(path: &Path) -> Result<Self> {
-        let name = path.display();
-        let file = match Format::of(path) {
-            Some(format @ (Format::Json | Format::Npz)) => Self { path: path.to_owned(), format },
-            _ => bail!("cannot write {name}: the name of an output file ends in .npz or .json"),
-        };
-        ensure!(file.folder().is_dir(), "cannot write {name}: there is no folder {}", file.folder().display());
-        Ok(file)
-    }
-
-    fn folder(&self) -> &Path {
-        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-    }
-
-    pub fn write(&self, tensors: &[(&str, &Tensor)]) -> Result<()> {
-        let write = || -> Result<()> {
-            // Unlike a temporary file's usual permissions, those of `create_new` follow the umask.
-            let draft = tempfile::Builder::new().make_in(self.folder(), |path| File::create_new(path))?;
-            let mut out = BufWriter::new(draft.as_file());
-            match self.format {
-                Format::Json => json::Document::new(tensors)?.write(&mut out)?,
-                _ => npz::write(&mut out, tensors)?,
-            }
-            out.flush()?;
-            drop(out);
-            draft.as_file().sync_all()?;
-            draft.persist(&self.path).map_err(|failure| failure.error)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 

@@ -4,7 +4,9 @@ mod bench;
 mod json;
 mod numpy;
 mod ops;
+mod profile;
 mod run;
+mod saved_model_cli;
 mod show;
 
 use std::path::PathBuf;

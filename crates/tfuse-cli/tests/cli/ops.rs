@@ -15,6 +15,14 @@ fn an_op_is_listed_with_its_defaults_and_properties() {
 }
 
 #[test]
+fn control_flow_is_listed() {
+    let lines = Folder::new().tfuse(&["ops"]);
+    for op in ["Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "While", "Placeholder", "NoOp"] {
+        assert!(lines.text().contains(&format!("\n{op}(")), "{op}");
+    }
+}
+
+#[test]
 fn the_page_of_ops_is_current() {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ops.md")).unwrap();
     let is_current = Folder::new().tfuse(&["ops", "--markdown"]).text() == page;

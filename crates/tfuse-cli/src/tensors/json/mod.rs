@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub use read::{check_syntax, is_element, members, read};
+pub use read::{check_syntax, excerpt, is_element, members, read};
 pub use write::Document;

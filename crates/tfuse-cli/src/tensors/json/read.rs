@@ -24,7 +24,7 @@ pub fn check_syntax(text: &str) -> Result<()> {
     })
 }
 
-fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(24) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
