@@ -1,4 +1,4 @@
-//! Making a tensor of unknown rank fit to steer or to enter control flow.
+//! Making a tensor of unknown rank fit to steer control flow.
 
 use crate::arguments;
 use serde::{Deserialize, Serialize};
@@ -20,16 +20,5 @@ impl HostOp for ToBool {
             dtype => bail!("a {dtype} tensor is neither true nor false"),
         };
         Ok(vec![Tensor::scalar(verdict)])
-    }
-}
-
-/// `(x) -> x`, so that it is held to the type that the node declares.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct PassOn;
-
-#[typetag::serde]
-impl HostOp for PassOn {
-    fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
-        Ok(inputs)
     }
 }

@@ -3,7 +3,8 @@
 use super::functions::{Hash, chain};
 use crate::arguments;
 use crate::parsing::sparse_indices;
-use crate::strings::{StringWriter, row_splits, scalar_string};
+use crate::ragged::row_splits;
+use crate::strings::{StringWriter, scalar_string};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tfuse_eval::Meter;

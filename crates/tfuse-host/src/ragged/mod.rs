@@ -55,6 +55,11 @@ impl<'a> Splits<'a> {
     }
 }
 
+/// Where each row of a ragged tensor starts among its `count` values, and where the last one ends.
+pub(crate) fn row_splits(splits: &Tensor, count: usize) -> Result<Vec<usize>> {
+    Ok(Splits::over(splits, count)?.0.iter().map(|&split| split as usize).collect())
+}
+
 /// A ragged tensor whose parts fit each other.
 struct Ragged<'a> {
     levels: Vec<Splits<'a>>,

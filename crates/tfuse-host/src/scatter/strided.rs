@@ -3,20 +3,17 @@
 use super::{Combine, combine_rows};
 use crate::arguments;
 use crate::indexing::{room_for, vector};
+use crate::subscripts::{SliceMasks, Subscript};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 use tfuse_eval::layout::{Runs, Span, broadcast, strides};
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, Result, Shape, Tensor, ensure};
 
-/// `(x, begin, end, steps, value) -> x`, after `x[begin:end:steps] = value`. Each mask has a bit for each subscript.
+/// `(x, begin, end, steps, value) -> x`, after `x[begin:end:steps] = value`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SliceUpdate {
-    pub no_begin: i64,
-    pub no_end: i64,
-    pub ellipsis: i64,
-    pub new_axis: i64,
-    pub shrink: i64,
+    pub masks: SliceMasks,
     /// Whether the value may repeat to fill the slice.
     pub broadcasts: bool,
 }
@@ -56,36 +53,31 @@ impl SliceUpdate {
 
     /// A span for each axis, and the shape of the slice.
     fn spans(&self, whole: &[usize], [begin, end, steps]: [&Tensor; 3]) -> Result<(Vec<Span>, Shape)> {
-        const MAX_SUBSCRIPTS: usize = 31;
         let (begin, end, steps) = (vector(begin, "begin")?, vector(end, "end")?, vector(steps, "strides")?);
-        let count = steps.len();
-        ensure!(begin.len() == count && end.len() == count, "begin, end and strides must be equally long");
-        ensure!(count <= MAX_SUBSCRIPTS, "a slice has at most {MAX_SUBSCRIPTS} indices, not {count}");
-        ensure!(self.ellipsis.count_ones() <= 1, "a slice may have only one ellipsis");
-        let named = (0..count).filter(|bit| (self.ellipsis | self.new_axis) >> bit & 1 == 0).count();
+        let subscripts = self.masks.decode(&begin, &end, &steps)?;
+        let named = subscripts.iter().filter(|subscript| subscript.names_an_axis()).count();
         ensure!(named <= whole.len(), "a tensor of shape {whole:?} cannot take {named} indices");
 
         let (mut spans, mut shape) = (Vec::new(), Shape::new());
-        for bit in 0..=count {
-            let (has, rest) = (|mask: i64| mask >> bit & 1 == 1, &whole[spans.len()..]);
-            if bit == count || has(self.ellipsis) {
-                let skipped = if bit == count { rest } else { &rest[..whole.len() - named] };
-                spans.extend(skipped.iter().map(|&size| Span::new(0, size)));
-                shape.extend_from_slice(skipped);
-            } else if has(self.new_axis) {
-                shape.push(1);
-            } else if has(self.shrink) {
-                let (index, size) = (begin[bit], rest[0] as i64);
-                ensure!(steps[bit] > 0, "a single index cannot have the step {}", steps[bit]);
-                ensure!((-size..size).contains(&index), "index {index} is out of range for an axis of size {size}");
-                spans.push(Span::new(index.rem_euclid(size) as usize, 1));
-            } else {
-                ensure!(steps[bit] != 0, "a slice's step must not be 0");
-                let bound = |mask, value| (!has(mask)).then_some(value);
-                let span =
-                    span(rest[0] as i64, bound(self.no_begin, begin[bit]), bound(self.no_end, end[bit]), steps[bit]);
-                shape.push(span.size);
-                spans.push(span);
+        for subscript in subscripts {
+            let rest = &whole[spans.len()..];
+            match subscript {
+                Subscript::Ellipsis => {
+                    let skipped = &rest[..whole.len() - named];
+                    spans.extend(skipped.iter().map(|&size| Span::new(0, size)));
+                    shape.extend_from_slice(skipped);
+                }
+                Subscript::NewAxis => shape.push(1),
+                Subscript::Index(index) => {
+                    let size = rest[0] as i64;
+                    ensure!((-size..size).contains(&index), "index {index} is out of range for an axis of size {size}");
+                    spans.push(Span::new(index.rem_euclid(size) as usize, 1));
+                }
+                Subscript::Span { begin, end, step } => {
+                    let span = span(rest[0] as i64, begin, end, step);
+                    shape.push(span.size);
+                    spans.push(span);
+                }
             }
         }
         Ok((spans, shape))

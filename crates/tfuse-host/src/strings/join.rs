@@ -1,7 +1,8 @@
 //! Ops that join strings.
 
-use super::{StringWriter, row_splits};
+use super::StringWriter;
 use crate::arguments;
+use crate::ragged::row_splits;
 use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 use std::iter::repeat_n;

@@ -51,15 +51,6 @@ pub(crate) fn scalar_string<'a>(tensor: &'a Tensor, what: &str) -> Result<&'a By
     tensor.item()
 }
 
-/// Where each row of a ragged tensor starts among its `count` values, and where the last one ends.
-pub(crate) fn row_splits(splits: &Tensor, count: usize) -> Result<Vec<usize>> {
-    ensure!(splits.rank() == 1, "row splits must be a vector, not of shape {:?}", splits.shape());
-    let splits = splits.to_integers()?;
-    let spans = splits.first() == Some(&0) && splits.last() == Some(&(count as i64));
-    ensure!(spans && splits.is_sorted(), "row splits must rise from 0 to the number of values, {count}");
-    Ok(splits.into_iter().map(|split| split as usize).collect())
-}
-
 /// The whole of an op from one tensor of strings to another.
 pub(crate) fn rewrite_strings(
     inputs: Vec<Tensor>,

@@ -1,8 +1,9 @@
 //! Ops between encoded strings and code points.
 
 use super::encoding::Decoder;
-use super::{Encoding, OutputEncoding, StringWriter, at_element, rewrite_strings, row_splits};
+use super::{Encoding, OutputEncoding, StringWriter, at_element, rewrite_strings};
 use crate::arguments;
+use crate::ragged::row_splits;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tfuse_eval::Meter;

@@ -1,6 +1,6 @@
 //! Non-maximum suppression.
 
-use super::declare::{dims_or_fresh, sizes_or_fresh};
+use super::results::{dims_or_fresh, sizes_or_fresh};
 use crate::ops::prelude::*;
 use tfuse_host::boxes::{CombinedSuppression, Overlap, Suppression};
 use tfuse_tensor::Dim;

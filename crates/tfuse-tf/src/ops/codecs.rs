@@ -1,6 +1,6 @@
 //! Image and audio files.
 
-use super::declare::size_or_fresh;
+use super::results::size_or_fresh;
 use crate::ops::prelude::*;
 use tfuse_host::codecs::{DecodeImage, DecodeWav, EncodeJpeg, EncodePng, EncodeWav, JpegOptions, JpegShape, Reader};
 

@@ -1,6 +1,6 @@
 //! Connectionist temporal classification.
 
-use super::declare::dims_or_fresh;
+use super::results::dims_or_fresh;
 use crate::ops::prelude::*;
 use itertools::chain;
 use tfuse_host::ctc::{CtcBeamSearch, CtcGreedy, CtcLoss};

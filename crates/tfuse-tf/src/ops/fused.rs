@@ -7,10 +7,11 @@ use super::nn::activation::{bias_add, elu, leaky_relu, relu, relu6, selu};
 use super::nn::conv::{conv_2d, conv_3d, depthwise_conv_2d};
 use super::nn::mirror::Mirror;
 use super::nn::normalise::{batch_norm, fused_batch_norm};
-use super::nn::resize::{Grid, resize_bilinear};
+use super::nn::resize::resize_bilinear;
 use super::nn::window::Layout;
 use super::prelude::*;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+use tfuse_host::image::Grid;
 use tfuse_ir::Unary;
 
 /// An op of one tensor, by its name in a list of fused ops.

@@ -1,6 +1,6 @@
 //! Fourier transforms, and the features of speech that are built on them.
 
-use super::declare::dims_or_fresh;
+use super::results::dims_or_fresh;
 use crate::ops::prelude::*;
 use tfuse_host::signal::{Fourier, LastPlan, MelBands, Mfcc, Spectrogram, Transform};
 use tfuse_tensor::Dim;

@@ -13,3 +13,4 @@ mod shapes;
 mod slices;
 
 pub(super) use operands::with_rank;
+pub(super) use slices::slice_masks;

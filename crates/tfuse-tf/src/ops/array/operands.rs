@@ -3,10 +3,11 @@
 use crate::ops::prelude::*;
 use itertools::Itertools;
 use tfuse_host::array::{EnsureRank, Flatten};
+use tfuse_ir::Builder;
 use tfuse_tensor::{Dim, MAX_RANK};
 
 /// Requires a rank, which a tensor of unknown rank has from here on.
-pub fn with_rank(cx: &Import, x: Value, rank: usize) -> Result<Value> {
+pub fn with_rank(cx: &Builder, x: Value, rank: usize) -> Result<Value> {
     ensure!(rank <= MAX_RANK, "a tensor has at most {MAX_RANK} dimensions, not {rank}");
     let Ok(shape) = cx.shape(x) else {
         return cx.host(EnsureRank { rank }, &[x], Type::new(cx.dtype(x), cx.fresh_shape(rank)));

@@ -2,8 +2,9 @@
 
 use super::operands::{depends_on_data, ranked_by, size_or, vector_dims, with_rank};
 use crate::ops::prelude::*;
-use itertools::{Itertools, izip};
+use itertools::izip;
 use std::slice::from_ref;
+use tfuse_host::subscripts::{SliceMasks, Subscript};
 use tfuse_ir::Range;
 use tfuse_tensor::Dim;
 
@@ -25,19 +26,13 @@ fn slice(cx: &Import, x: Value, begin: Value, sizes: Value) -> Result<Value> {
     cx.slice(x, izip!(&*shape, &begin, &sizes).map(range).collect::<Result<_>>()?)
 }
 
-/// One of the items between the brackets of `x[..]`.
-enum Subscript {
-    Ellipsis,
-    NewAxis,
-    Index(Dim),
-    Span { begin: Option<Dim>, end: Option<Dim>, step: i64 },
-}
-
 #[tf_op("StridedSlice")]
 fn strided_slice(cx: &Import, x: Value, begin: Value, end: Value, steps: Value) -> Result<Value> {
     let shape = cx.shape(x)?;
-    let subscripts = subscripts(cx, begin, end, steps)?;
-    let named = subscripts.iter().filter(|item| matches!(item, Subscript::Index(_) | Subscript::Span { .. })).count();
+    let steps = cx.integers(with_rank(cx, steps, 1)?)?;
+    let (begin, end) = (vector_dims(cx, begin, steps.len())?, vector_dims(cx, end, steps.len())?);
+    let subscripts = slice_masks(cx)?.decode(&begin, &end, &steps)?;
+    let named = subscripts.iter().filter(|subscript| subscript.names_an_axis()).count();
     ensure!(named <= shape.len(), "a tensor of shape {shape:?} cannot take {named} indices");
     let (mut ranges, mut result) = (Vec::new(), Vec::new());
     for subscript in subscripts {
@@ -67,36 +62,14 @@ fn strided_slice(cx: &Import, x: Value, begin: Value, end: Value, steps: Value) 
     cx.reshape(cx.slice(x, ranges)?, result)
 }
 
-/// Decodes the masks. The result has exactly one ellipsis.
-fn subscripts(cx: &Import, begin: Value, end: Value, steps: Value) -> Result<Vec<Subscript>> {
-    /// The masks have 32 bits, and one is kept for an ellipsis at the end.
-    const MAX_SUBSCRIPTS: usize = 31;
-    let steps = cx.integers(with_rank(cx, steps, 1)?)?;
-    ensure!(steps.len() <= MAX_SUBSCRIPTS, "a slice has at most {MAX_SUBSCRIPTS} indices, not {}", steps.len());
-    let (begin, end) = (vector_dims(cx, begin, steps.len())?, vector_dims(cx, end, steps.len())?);
-    let mask = |name| cx.attr::<i64>(name);
-    let (no_begin, no_end) = (mask("begin_mask")?, mask("end_mask")?);
-    let (ellipsis, new_axis, shrink) = (mask("ellipsis_mask")?, mask("new_axis_mask")?, mask("shrink_axis_mask")?);
-    ensure!(ellipsis.count_ones() <= 1, "a slice may have only one ellipsis");
-    let decode = |(bit, begin, end, step): (usize, Dim, Dim, i64)| {
-        let has = |mask: i64| mask >> bit & 1 == 1;
-        Ok(if has(ellipsis) {
-            Subscript::Ellipsis
-        } else if has(new_axis) {
-            Subscript::NewAxis
-        } else if has(shrink) {
-            ensure!(step > 0, "a single index cannot have the step {step}");
-            Subscript::Index(begin)
-        } else {
-            ensure!(step != 0, "a slice's step must not be 0");
-            Subscript::Span { begin: (!has(no_begin)).then_some(begin), end: (!has(no_end)).then_some(end), step }
-        })
-    };
-    let mut subscripts: Vec<_> = izip!(0.., begin, end, steps).map(decode).try_collect()?;
-    if !subscripts.iter().any(|subscript| matches!(subscript, Subscript::Ellipsis)) {
-        subscripts.push(Subscript::Ellipsis);
-    }
-    Ok(subscripts)
+pub fn slice_masks(cx: &Import) -> Result<SliceMasks> {
+    Ok(SliceMasks {
+        no_begin: cx.attr("begin_mask")?,
+        no_end: cx.attr("end_mask")?,
+        ellipsis: cx.attr("ellipsis_mask")?,
+        new_axis: cx.attr("new_axis_mask")?,
+        shrink: cx.attr("shrink_axis_mask")?,
+    })
 }
 
 /// A negative position counts from the end.

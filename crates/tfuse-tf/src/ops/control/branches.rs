@@ -1,6 +1,7 @@
 //! Choosing one function of several.
 
-use super::{truth, with_declared_ranks, with_rank};
+use super::{truth, with_declared_ranks};
+use crate::ops::array::with_rank;
 use crate::ops::prelude::*;
 use tfuse_format::proto::NameAttrList;
 

@@ -1,6 +1,7 @@
 //! Calling a function again and again.
 
-use super::{require, truth, with_declared_ranks, with_rank};
+use super::{require, truth, with_declared_ranks};
+use crate::ops::array::with_rank;
 use crate::ops::lists;
 use crate::ops::prelude::*;
 use itertools::{Itertools, chain, izip};

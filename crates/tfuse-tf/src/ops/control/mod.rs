@@ -6,9 +6,10 @@ mod branches;
 mod loops;
 mod optionals;
 
+use super::array::with_rank;
 use super::prelude::*;
 use tfuse_host::math::Assert;
-use tfuse_host::predicates::{PassOn, ToBool};
+use tfuse_host::predicates::ToBool;
 use tfuse_ir::Builder;
 use tfuse_tensor::{Bytes, Dim};
 
@@ -28,15 +29,6 @@ pub fn require(builder: &Builder, condition: Value, message: &'static str) -> Re
         builder.host_multi(Assert { shown: 1 }, &[condition, message], Vec::new())?;
     }
     Ok(())
-}
-
-/// Requires a tensor to have the given rank, and gives it a type that says so.
-pub fn with_rank(builder: &Builder, x: Value, rank: usize) -> Result<Value> {
-    let Some(shape) = builder.ty(x).shape else {
-        return builder.host(PassOn, &[x], Type::new(builder.dtype(x), builder.fresh_shape(rank)));
-    };
-    ensure!(shape.len() == rank, "expected a tensor of rank {rank}, not one of shape {shape:?}");
-    Ok(x)
 }
 
 /// Gives back the ranks that a late node lost, so that the nodes to come need not be late too.

@@ -8,12 +8,11 @@ use crate::ops::prelude::*;
 use tfuse_format::proto::NameAttrList;
 use tfuse_ir::Unary;
 
+/// Takes one element into the variables.
+type Take<'a> = dyn Fn(&Loop, &mut [Value], Vec<Value>) -> Result<()> + 'a;
+
 /// Folds a dataset into the variables that the loop has so far.
-fn fold(
-    turns: &mut Loop,
-    dataset: Value,
-    take: &dyn Fn(&Loop, &mut [Value], Vec<Value>) -> Result<()>,
-) -> Result<State> {
+fn fold(turns: &mut Loop, dataset: Value, take: &Take) -> Result<State> {
     let (cx, count) = (turns.cx, turns.initial.len());
     turns.initial.push(cx.scalar(DType::Bool, false)?);
     let stream = turns.stream(dataset)?;

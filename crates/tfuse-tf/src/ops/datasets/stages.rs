@@ -1,7 +1,8 @@
 //! The ops that make a dataset.
 
 use super::{Callee, Dataset, Stage, components};
-use crate::ops::control::{require, with_rank};
+use crate::ops::array::with_rank;
+use crate::ops::control::require;
 use crate::ops::prelude::*;
 use tfuse_tensor::Bytes;
 

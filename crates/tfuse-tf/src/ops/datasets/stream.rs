@@ -5,7 +5,8 @@
 //! needs a loop of its own, and no element is made before it is asked for.
 
 use super::{Callee, Dataset, Stage};
-use crate::ops::control::{truth, with_rank};
+use crate::ops::array::with_rank;
+use crate::ops::control::truth;
 use crate::ops::lists::{self, Rows};
 use crate::ops::prelude::*;
 use itertools::{Itertools, izip};

@@ -2,7 +2,7 @@
 
 use crate::ops::math::widened;
 use crate::ops::nn::mirror::Mirror;
-use crate::ops::nn::resize::{Grid, new_size};
+use crate::ops::nn::resize::{grid_of, nearest, neighbours, new_size};
 use crate::ops::prelude::*;
 use itertools::izip;
 use tfuse_host::scatter::{Combine, ScatterRows};
@@ -18,19 +18,19 @@ fn gather_gradient(cx: &Import, dy: Value, sources: Value, axis: usize, size: &D
 
 #[tf_op("ResizeNearestNeighborGrad")]
 fn resize_nearest(cx: &Import, dy: Value, size: Value) -> Result<Value> {
-    let (grid, size, resized) = (Grid::of(cx)?, new_size(cx, dy, size)?, cx.shape(dy)?);
+    let (grid, size, resized) = (grid_of(cx)?, new_size(cx, dy, size)?, cx.shape(dy)?);
     let along = |dy, axis: usize| {
-        gather_gradient(cx, dy, grid.nearest(cx, &size[axis - 1], &resized[axis])?, axis, &size[axis - 1])
+        gather_gradient(cx, dy, nearest(cx, grid, &size[axis - 1], &resized[axis])?, axis, &size[axis - 1])
     };
     widened(cx, [dy], |[dy]| along(along(dy, 1)?, 2))
 }
 
 #[tf_op("ResizeBilinearGrad")]
 fn resize_bilinear(cx: &Import, dy: Value, images: Value) -> Result<Value> {
-    let (grid, shape, resized) = (Grid::of(cx)?, cx.shape_of_rank::<4>(images)?, cx.shape_of_rank::<4>(dy)?);
+    let (grid, shape, resized) = (grid_of(cx)?, cx.shape_of_rank::<4>(images)?, cx.shape_of_rank::<4>(dy)?);
     let dy = cx.with_dim(cx.with_dim(dy, 0, &shape[0])?, 3, &shape[3])?;
     let along = |dy, axis: usize| {
-        let (sources, weights) = grid.neighbours(cx, axis, &shape[axis], &resized[axis])?;
+        let (sources, weights) = neighbours(cx, grid, axis, &shape[axis], &resized[axis])?;
         let shares = [cx.mul(dy, cx.sub(1.0, weights)?)?, cx.mul(dy, weights)?];
         gather_gradient(cx, cx.concat(&shares, axis)?, cx.concat(&sources, 0)?, axis, &shape[axis])
     };

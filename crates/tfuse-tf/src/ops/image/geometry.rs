@@ -1,9 +1,10 @@
 //! Resampling, cropping, warping and drawing.
 
-use crate::ops::declare::{dims_or_fresh, sizes_or_fresh};
+use crate::ops::nn::resize::grid_of;
 use crate::ops::prelude::*;
+use crate::ops::results::{dims_or_fresh, sizes_or_fresh};
 use tfuse_host::image::{
-    CropAndResize, DrawBoxes, Fill, Filter, Glimpse, Grid, Interpolation, Project, Resize, ScaleAndTranslate,
+    CropAndResize, DrawBoxes, Fill, Filter, Glimpse, Interpolation, Project, Resize, ScaleAndTranslate,
 };
 use tfuse_tensor::Dim;
 
@@ -13,26 +14,14 @@ fn resized(cx: &Import, images: Value, size: Value) -> Result<[Dim; 4]> {
     Ok([batch, height, width, channels])
 }
 
-fn grid(cx: &Import) -> Result<Grid> {
-    let (corners, half_pixel) = (cx.attr("align_corners")?, cx.attr_or("half_pixel_centers", false)?);
-    ensure!(!(corners && half_pixel), "align_corners and half_pixel_centers cannot both be set");
-    Ok(if corners {
-        Grid::Corners
-    } else if half_pixel {
-        Grid::HalfPixel
-    } else {
-        Grid::Origin
-    })
-}
-
 #[tf_op("ResizeBicubic")]
 fn resize_bicubic(cx: &Import, images: Value, size: Value) -> Result<Value> {
-    cx.host(Resize::Bicubic(grid(cx)?), &[images, size], Type::new(DType::F32, resized(cx, images, size)?))
+    cx.host(Resize::Bicubic(grid_of(cx)?), &[images, size], Type::new(DType::F32, resized(cx, images, size)?))
 }
 
 #[tf_op("ResizeArea")]
 fn resize_area(cx: &Import, images: Value, size: Value) -> Result<Value> {
-    cx.host(Resize::Area(grid(cx)?), &[images, size], Type::new(DType::F32, resized(cx, images, size)?))
+    cx.host(Resize::Area(grid_of(cx)?), &[images, size], Type::new(DType::F32, resized(cx, images, size)?))
 }
 
 #[tf_op("ScaleAndTranslate")]

@@ -3,7 +3,8 @@
 //! An `element_shape` is a value, as [`element_shape`] makes one.
 
 use super::facts;
-use crate::ops::control::{require, with_rank};
+use crate::ops::array::with_rank;
+use crate::ops::control::require;
 use crate::ops::prelude::*;
 use itertools::{Itertools, chain, izip};
 use tfuse_eval::lists::{

@@ -1,7 +1,7 @@
 //! Mirrored padding, for the ops that build on it.
 
+use crate::ops::array::operands::dim_pairs;
 use crate::ops::prelude::*;
-use itertools::Itertools;
 use std::slice::from_ref;
 use tfuse_tensor::Dim;
 
@@ -17,8 +17,8 @@ impl Mirror {
     /// As the node's `mode` and a matrix of amounts describe them.
     pub fn for_each_axis(cx: &Import, amounts: Value, rank: usize) -> Result<Vec<Self>> {
         let edge: i64 = cx.choice("mode", &[("REFLECT", 1), ("SYMMETRIC", 0)])?;
-        let amounts = cx.dims(cx.with_shape(amounts, &[rank.into(), 2.into()])?)?;
-        Ok(amounts.into_iter().tuples().map(|(before, after)| Self { before, after, edge: edge.into() }).collect())
+        let amounts = dim_pairs(cx, amounts, rank)?;
+        Ok(amounts.into_iter().map(|[before, after]| Self { before, after, edge: edge.into() }).collect())
     }
 
     pub fn require_fit(&self, cx: &Import, size: &Dim) -> Result<()> {

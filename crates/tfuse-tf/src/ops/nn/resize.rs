@@ -1,75 +1,62 @@
 //! Nearest-neighbour and bilinear resizing. Coordinates are float32, and round as TensorFlow's do.
 
 use crate::ops::prelude::*;
+use tfuse_host::image::Grid;
 use tfuse_ir::Unary;
 use tfuse_tensor::Dim;
 
-/// How the pixels of the result lie over those of the input.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Grid {
-    /// The first pixels coincide.
-    Origin,
-    /// The first pixels coincide, and so do the last.
-    Corners,
-    /// The outer edges coincide.
-    HalfPixel,
+pub fn grid_of(cx: &Import) -> Result<Grid> {
+    match (cx.attr("align_corners")?, cx.attr_or("half_pixel_centers", false)?) {
+        (false, false) => Ok(Grid::Origin),
+        (true, false) => Ok(Grid::Corners),
+        (false, true) => Ok(Grid::HalfPixel),
+        (true, true) => bail!("align_corners and half_pixel_centers cannot both be set"),
+    }
 }
 
-impl Grid {
-    pub fn of(cx: &Import) -> Result<Self> {
-        match (cx.attr("align_corners")?, cx.attr("half_pixel_centers")?) {
-            (false, false) => Ok(Self::Origin),
-            (true, false) => Ok(Self::Corners),
-            (false, true) => Ok(Self::HalfPixel),
-            (true, true) => bail!("align_corners and half_pixel_centers cannot both be set"),
-        }
-    }
+/// Where each of `to` pixels lies among `from`. On the half-pixel grid, that is measured from the outer edge.
+fn positions(cx: &Import, grid: Grid, from: &Dim, to: &Dim) -> Result<Value> {
+    let (length, steps) =
+        if grid == Grid::Corners { (from - 1, (to - 1).at_least(1)) } else { (from.clone(), to.clone()) };
+    // In float64, the quotient rounds to the same float32 even if it is computed through a reciprocal.
+    let scale = cx.div(cx.dim_scalar(DType::F64, length)?, cx.dim_scalar(DType::F64, steps)?)?;
+    let pixels = cx.cast(cx.iota(DType::I32, to)?, DType::F32)?;
+    cx.mul(if grid == Grid::HalfPixel { cx.add(pixels, 0.5)? } else { pixels }, cx.cast(scale, DType::F32)?)
+}
 
-    /// Where each of `to` pixels lies among `from`. On the half-pixel grid, that is measured from the outer edge.
-    fn positions(self, cx: &Import, from: &Dim, to: &Dim) -> Result<Value> {
-        let (length, steps) =
-            if self == Self::Corners { (from - 1, (to - 1).at_least(1)) } else { (from.clone(), to.clone()) };
-        // In float64, the quotient rounds to the same float32 even if it is computed through a reciprocal.
-        let scale = cx.div(cx.dim_scalar(DType::F64, length)?, cx.dim_scalar(DType::F64, steps)?)?;
-        let pixels = cx.cast(cx.iota(DType::I32, to)?, DType::F32)?;
-        cx.mul(if self == Self::HalfPixel { cx.add(pixels, 0.5)? } else { pixels }, cx.cast(scale, DType::F32)?)
+/// For each of `to` pixels, the index of the nearest among `from`.
+pub fn nearest(cx: &Import, grid: Grid, from: &Dim, to: &Dim) -> Result<Value> {
+    let positions = positions(cx, grid, from, to)?;
+    let mut nearest = cx.unary(Unary::Floor, positions)?;
+    if grid == Grid::Corners {
+        nearest = cx.select(cx.less(positions, cx.add(nearest, 0.5)?)?, nearest, cx.add(nearest, 1.0)?)?;
     }
+    indices_at(cx, nearest, from)
+}
 
-    /// For each of `to` pixels, the index of the nearest among `from`.
-    pub fn nearest(self, cx: &Import, from: &Dim, to: &Dim) -> Result<Value> {
-        let positions = self.positions(cx, from, to)?;
-        let mut nearest = cx.unary(Unary::Floor, positions)?;
-        if self == Self::Corners {
-            nearest = cx.select(cx.less(positions, cx.add(nearest, 0.5)?)?, nearest, cx.add(nearest, 1.0)?)?;
-        }
-        indices_at(cx, nearest, from)
+/// For each of `to` pixels, the indices of the two around it, and the second's weight along an axis of images.
+pub fn neighbours(cx: &Import, grid: Grid, axis: usize, from: &Dim, to: &Dim) -> Result<([Value; 2], Value)> {
+    let mut positions = positions(cx, grid, from, to)?;
+    if grid == Grid::HalfPixel {
+        positions = cx.sub(positions, 0.5)?;
     }
+    let (floor, ceil) = (cx.unary(Unary::Floor, positions)?, cx.unary(Unary::Ceil, positions)?);
+    let weights = cx.reshape(cx.sub(positions, floor)?, [to.clone()].into_iter().chain(vec![Dim::ONE; 3 - axis]))?;
+    Ok(([indices_at(cx, floor, from)?, indices_at(cx, ceil, from)?], weights))
+}
 
-    /// For each of `to` pixels, the indices of the two around it, and the second's weight along an axis of images.
-    pub fn neighbours(self, cx: &Import, axis: usize, from: &Dim, to: &Dim) -> Result<([Value; 2], Value)> {
-        let mut positions = self.positions(cx, from, to)?;
-        if self == Self::HalfPixel {
-            positions = cx.sub(positions, 0.5)?;
-        }
-        let (floor, ceil) = (cx.unary(Unary::Floor, positions)?, cx.unary(Unary::Ceil, positions)?);
-        let weights =
-            cx.reshape(cx.sub(positions, floor)?, [to.clone()].into_iter().chain(vec![Dim::ONE; 3 - axis]))?;
-        Ok(([indices_at(cx, floor, from)?, indices_at(cx, ceil, from)?], weights))
-    }
-
-    /// How often each pixel repeats, if taking the nearest does no more than that.
-    fn repeats(self, from: &Dim, to: &Dim) -> Option<usize> {
-        /// Below this, rounding moves no position by half a pixel of the result.
-        const EXACT_SIZES: i64 = 1 << 21;
-        let factor = to.exact_div(from)?.as_size().filter(|_| !to.is_at_least(EXACT_SIZES))?;
-        let is_exact = match self {
-            // A scale that was rounded down can leave a position just short of its pixel.
-            Self::Origin => f64::from(1.0 / factor as f32) * factor as f64 >= 1.0,
-            Self::Corners => factor == 1,
-            Self::HalfPixel => true,
-        };
-        is_exact.then_some(factor)
-    }
+/// How often each pixel repeats, if taking the nearest does no more than that.
+fn repeats(grid: Grid, from: &Dim, to: &Dim) -> Option<usize> {
+    /// Below this, rounding moves no position by half a pixel of the result.
+    const EXACT_SIZES: i64 = 1 << 21;
+    let factor = to.exact_div(from)?.as_size().filter(|_| !to.is_at_least(EXACT_SIZES))?;
+    let is_exact = match grid {
+        // A scale that was rounded down can leave a position just short of its pixel.
+        Grid::Origin => f64::from(1.0 / factor as f32) * factor as f64 >= 1.0,
+        Grid::Corners => factor == 1,
+        Grid::HalfPixel => true,
+    };
+    is_exact.then_some(factor)
 }
 
 /// The height and width of the result.
@@ -89,20 +76,20 @@ fn indices_at(cx: &Import, positions: Value, size: &Dim) -> Result<Value> {
 
 #[tf_op("ResizeNearestNeighbor")]
 fn resize_nearest(cx: &Import, images: Value, size: Value) -> Result<Value> {
-    let (grid, [new_height, new_width]) = (Grid::of(cx)?, new_size(cx, images, size)?);
+    let (grid, [new_height, new_width]) = (grid_of(cx)?, new_size(cx, images, size)?);
     let [batch, height, width, channels] = &cx.shape_of_rank(images)?;
-    if let Some((down, across)) = grid.repeats(height, &new_height).zip(grid.repeats(width, &new_width)) {
+    if let Some((down, across)) = repeats(grid, height, &new_height).zip(repeats(grid, width, &new_width)) {
         let spaced = cx.reshape(images, [batch, height, &Dim::ONE, width, &Dim::ONE, channels])?;
         let repeated = cx.broadcast(spaced, [batch, height, &down.into(), width, &across.into(), channels])?;
         return cx.reshape(repeated, [batch, &new_height, &new_width, channels]);
     }
-    let along = |images, axis, from, to| cx.gather(images, grid.nearest(cx, from, to)?, axis);
+    let along = |images, axis, from, to| cx.gather(images, nearest(cx, grid, from, to)?, axis);
     along(along(images, 2, width, &new_width)?, 1, height, &new_height)
 }
 
 #[tf_op("ResizeBilinear")]
 fn resize_bilinear_op(cx: &Import, images: Value, size: Value) -> Result<Value> {
-    resize_bilinear(cx, images, size, Grid::of(cx)?)
+    resize_bilinear(cx, images, size, grid_of(cx)?)
 }
 
 /// The result is float32, whatever the images are.
@@ -112,7 +99,7 @@ pub fn resize_bilinear(cx: &Import, images: Value, size: Value, grid: Grid) -> R
         return cx.cast(images, DType::F32);
     }
     let along = |images, axis: usize| {
-        let ([before, after], weights) = grid.neighbours(cx, axis, &shape[axis], &size[axis - 1])?;
+        let ([before, after], weights) = neighbours(cx, grid, axis, &shape[axis], &size[axis - 1])?;
         let pixels = |indices| cx.cast(cx.gather(images, indices, axis)?, DType::F32);
         let (before, after) = (pixels(before)?, pixels(after)?);
         cx.add(before, cx.mul(cx.sub(after, before)?, weights)?)

@@ -6,7 +6,7 @@ use super::{Bounds, clamp, evaluate, forbid, scalars};
 use crate::ops::nn::activation::bias_add;
 use crate::ops::nn::conv::conv_2d;
 use crate::ops::nn::pool::{average_pool, max_pool};
-use crate::ops::nn::resize::{Grid, new_size, resize_bilinear};
+use crate::ops::nn::resize::{grid_of, neighbours, new_size, resize_bilinear};
 use crate::ops::prelude::*;
 use itertools::{Itertools, izip};
 use tfuse_host::quantized::{Codes, Formula};
@@ -182,7 +182,7 @@ fn instance_norm(cx: &Import, x: Value) -> Result<Quantized> {
 #[tf_op("QuantizedResizeBilinear")]
 fn resize(cx: &Import, x: Value, size: Value) -> Result<Quantized> {
     const UNIT: f64 = 128.0;
-    let (grid, range) = (Grid::of(cx)?, range_at(cx, 2)?);
+    let (grid, range) = (grid_of(cx)?, range_at(cx, 2)?);
     match cx.dtype(x) {
         DType::U8 => {}
         DType::F32 => return Ok(with_range(resize_bilinear(cx, x, size, grid)?, range)),
@@ -190,7 +190,7 @@ fn resize(cx: &Import, x: Value, size: Value) -> Result<Quantized> {
     }
     let (size, shape) = (new_size(cx, x, size)?, cx.shape(x)?);
     let neighbours = |x, axis: usize| -> Result<[Value; 3]> {
-        let ([before, after], weights) = grid.neighbours(cx, axis, &shape[axis], &size[axis - 1])?;
+        let ([before, after], weights) = neighbours(cx, grid, axis, &shape[axis], &size[axis - 1])?;
         let (before, after) = (cx.gather(x, before, axis)?, cx.gather(x, after, axis)?);
         Ok([before, cx.sub(after, before)?, cx.cast(cx.mul(weights, UNIT)?, DType::I32)?])
     };

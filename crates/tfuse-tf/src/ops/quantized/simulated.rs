@@ -78,7 +78,7 @@ fn symmetric_round_trip(cx: &Import, x: Value, given: Bounds, bits: i64, halves_
         forbid(cx, cx.greater(min, max)?, "input_min is over input_max")?;
     }
     // Each end of the range limits the scale. The tighter one keeps its place, and the other moves outwards.
-    let largest = dispatch!(floats, cx.dtype(x), T => f64::from(T::MAX));
+    let largest = dispatch!(floats, cx.dtype(x), T => Into::<f64>::into(T::MAX));
     let limit = |code: f64, end| cx.select(cx.greater(cx.mul(end, code)?, 0.0)?, cx.div(code, end)?, largest);
     let (from_min, from_max) = (limit(lowest, min)?, limit(highest, max)?);
     let min_holds = cx.less(from_min, from_max)?;

@@ -1,6 +1,6 @@
 //! Scatters by row and by index.
 
-use super::combine_named_by;
+use super::{combine_named_by, skips_bad_indices};
 use crate::ops::array::operands::{shaped, with_rank};
 use crate::ops::prelude::*;
 use tfuse_host::scatter::{Combine, ScatterNd, ScatterRows};
@@ -29,9 +29,7 @@ fn not_a_vector(cx: &Import, indices: Value) -> Result<Value> {
 }
 
 fn scatter(cx: &Import, combine: Combine, x: Value, indices: Value, updates: Value) -> Result<Value> {
-    let policies = [("", false), ("DEFAULT", false), ("ERROR", false), ("IGNORE", true)];
-    let skip_bad = cx.choice("bad_indices_policy", &policies)?;
-    cx.host(ScatterNd { combine, skip_bad }, &[x, indices, updates], cx.ty(x))
+    cx.host(ScatterNd { combine, skip_bad: skips_bad_indices(cx)? }, &[x, indices, updates], cx.ty(x))
 }
 
 /// Rows wrap around. TensorFlow also writes over its input, which others may then see; here the input stays.

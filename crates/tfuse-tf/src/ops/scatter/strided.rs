@@ -1,18 +1,11 @@
 //! Writing into a strided slice.
 
-use crate::ops::array::operands::with_rank;
+use crate::ops::array::{slice_masks, with_rank};
 use crate::ops::prelude::*;
 use tfuse_host::scatter::SliceUpdate;
 
 pub fn slice_update(cx: &Import, broadcasts: bool) -> Result<SliceUpdate> {
-    Ok(SliceUpdate {
-        no_begin: cx.attr("begin_mask")?,
-        no_end: cx.attr("end_mask")?,
-        ellipsis: cx.attr("ellipsis_mask")?,
-        new_axis: cx.attr("new_axis_mask")?,
-        shrink: cx.attr("shrink_axis_mask")?,
-        broadcasts,
-    })
+    Ok(SliceUpdate { masks: slice_masks(cx)?, broadcasts })
 }
 
 #[tf_op("TensorStridedSliceUpdate")]
