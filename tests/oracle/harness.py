@@ -7,12 +7,14 @@ Each input is fed through a placeholder, in three graphs: with its shape, with o
 Python integers and floats are fed as int32 and float32. What the function closes over is a constant.
 """
 
+import itertools
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+
 import tfuse
 
 DECLARATIONS = {
@@ -56,6 +58,55 @@ def refuses(function, *inputs, match=None):
             graph.run_tensorflow()
         with pytest.raises(tfuse.Error, match=match):
             graph.run_tfuse()
+
+
+def case_tests(answered, refused):
+    """Two tests, over tables that map a name to (function, *inputs) and to (message, function, *inputs)."""
+
+    @pytest.mark.parametrize("case", answered)
+    def test_answers(case):
+        agrees(*answered[case])
+
+    @pytest.mark.parametrize("case", refused)
+    def test_refusals(case):
+        message, *call = refused[case]
+        refuses(*call, match=message)
+
+    return test_answers, test_refusals
+
+
+def op_tests(answered, refused):
+    """Two tests, over lists of a raw op's name and its arguments."""
+
+    @pytest.mark.parametrize(("op", "arguments"), answered, ids=op_name)
+    def test_answers(op, arguments):
+        for call in calls(op, arguments):
+            agrees(*call)
+
+    @pytest.mark.parametrize(("op", "arguments"), refused, ids=op_name)
+    def test_refusals(op, arguments):
+        refuses(*next(calls(op, arguments)))
+
+    return test_answers, test_refusals
+
+
+def calls(op, arguments):
+    """The op as a function and its inputs: with all tensors fed, and with only those of the first argument."""
+    attrs = {attr.name for attr in tf.Graph().op_def_for_type(op).attr} | ({"axis"} if op == "Squeeze" else set())
+    tensors = [name for name in arguments if name not in attrs]
+    for fed in (tensors, tensors[:1]):
+        groups = {name: arguments[name] for name in fed}
+
+        def function(*inputs, groups=groups):
+            rest = iter(inputs)
+            given = {name: [next(rest) for _ in x] if type(x) is tuple else next(rest) for name, x in groups.items()}
+            return getattr(tf.raw_ops, op)(**arguments | given)
+
+        yield function, *itertools.chain.from_iterable(x if type(x) is tuple else [x] for x in groups.values())
+
+
+def op_name(value):
+    return value if isinstance(value, str) else ""
 
 
 def graphs(function, inputs):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import agrees, floats, graphs, integers, refuses, strings
+from harness import agrees, floats, graphs, integers, op_tests, refuses, strings
 
 X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 6, 4)
@@ -187,34 +187,7 @@ REFUSED = [
 ]
 
 
-def calls(op, arguments):
-    """The op as a function and its inputs: with all tensors fed, and with only those of the first argument."""
-    attrs = {attr.name for attr in tf.Graph().op_def_for_type(op).attr} | ({"axis"} if op == "Squeeze" else set())
-    tensors = [name for name in arguments if name not in attrs]
-    for fed in (tensors, tensors[:1]):
-        groups = {name: arguments[name] for name in fed}
-
-        def function(*inputs, groups=groups):
-            rest = iter(inputs)
-            given = {name: [next(rest) for _ in x] if type(x) is tuple else next(rest) for name, x in groups.items()}
-            return getattr(tf.raw_ops, op)(**arguments | given)
-
-        yield function, *itertools.chain.from_iterable(x if type(x) is tuple else [x] for x in groups.values())
-
-
-def op_name(value):
-    return value if isinstance(value, str) else ""
-
-
-@pytest.mark.parametrize(("op", "arguments"), ANSWERED, ids=op_name)
-def test_answers(op, arguments):
-    for call in calls(op, arguments):
-        agrees(*call)
-
-
-@pytest.mark.parametrize(("op", "arguments"), REFUSED, ids=op_name)
-def test_refusals(op, arguments):
-    refuses(*next(calls(op, arguments)))
+test_answers, test_refusals = op_tests(ANSWERED, REFUSED)
 
 
 @pytest.mark.parametrize("size", [0, 1, 5])

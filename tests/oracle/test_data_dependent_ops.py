@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import agrees, floats, integers, refuses, strings
-from test_array_ops import calls, int64, op_name
+from harness import agrees, floats, integers, op_tests, strings
+from test_array_ops import int64
 
 NAN, INF = float("nan"), float("inf")
 X, TABLE = floats(4, 3), floats(6, 37)
@@ -319,15 +319,7 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("op", "arguments"), SCATTERS + SEARCHES + SEGMENTS + SPARSES + RAGGEDS, ids=op_name)
-def test_answers(op, arguments):
-    for call in calls(op, arguments):
-        agrees(*call)
-
-
-@pytest.mark.parametrize(("op", "arguments"), REFUSED, ids=op_name)
-def test_refusals(op, arguments):
-    refuses(*next(calls(op, arguments)))
+test_answers, test_refusals = op_tests(SCATTERS + SEARCHES + SEGMENTS + SPARSES + RAGGEDS, REFUSED)
 
 
 @pytest.mark.parametrize("op", ["InplaceUpdate", "InplaceAdd", "InplaceSub"])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import agrees, floats, integers, refuses, strings
+from harness import agrees, case_tests, floats, integers, strings
 
 raw = tf.raw_ops
 NAN, INF = np.nan, np.inf
@@ -290,12 +290,4 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("case", ANSWERED)
-def test_answers(case):
-    agrees(*ANSWERED[case])
-
-
-@pytest.mark.parametrize("case", REFUSED)
-def test_refusals(case):
-    message, *call = REFUSED[case]
-    refuses(*call, match=message)
+test_answers, test_refusals = case_tests(ANSWERED, REFUSED)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import agrees, floats, integers, refuses
+from harness import agrees, case_tests, floats, integers
 
 raw = tf.raw_ops
 NAN, INF = np.nan, np.inf
@@ -296,12 +296,4 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("case", ANSWERED)
-def test_answers(case):
-    agrees(*ANSWERED[case])
-
-
-@pytest.mark.parametrize("case", REFUSED)
-def test_refusals(case):
-    message, *call = REFUSED[case]
-    refuses(*call, match=message)
+test_answers, test_refusals = case_tests(ANSWERED, REFUSED)
