@@ -92,7 +92,8 @@ impl Specification for Gemm {
             let (batch, block, row) = (task[0], task[1], k.mul(task[2], height));
             let strip = |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2]);
             let last_rows = || match rows.constant() {
-                Some(rows) => (rows as usize % height > 0).then(|| strip(row, rows as usize % height)).unwrap_or(()),
+                Some(rows) if (rows as usize).is_multiple_of(height) => {}
+                Some(rows) => strip(row, rows as usize % height),
                 None => {
                     let rest = k.sub(rows, row);
                     for part in

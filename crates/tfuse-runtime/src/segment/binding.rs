@@ -288,10 +288,10 @@ impl Binding {
 
     fn add_words(&mut self, position: usize, launch: &Launch, symbols: &[i64], deciding: &[usize]) -> Result<()> {
         let first = self.words.len();
-        let varies = |dim: &Dim| dim.mentions(|symbol| deciding.binary_search(&(symbol.index as usize)).is_err());
-        self.launches[position].tasks_vary = varies(&launch.tasks);
+        let is_varying = |dim: &Dim| dim.mentions(|symbol| deciding.binary_search(&(symbol.index as usize)).is_err());
+        self.launches[position].tasks_vary = is_varying(&launch.tasks);
         for (index, argument) in launch.arguments.iter().enumerate() {
-            let varies = dims_of(argument).any(varies);
+            let varies = dims_of(argument).any(is_varying);
             self.words.push(if varies { Word::default() } else { self.word(argument, symbols)? });
             self.launches[position].varying.extend(varies.then_some(index));
         }

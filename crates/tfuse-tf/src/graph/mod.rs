@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::collections::hash_map::Entry;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use tfuse_format::proto::{FunctionDef, Message, MetaGraphDef, NodeDef};
 use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
@@ -35,11 +35,13 @@ pub enum Extent {
     Shared(u32),
 }
 
+/// A function's position in the library, and its nodes once they have been decoded.
+type LibraryEntry = (usize, OnceLock<Result<Vec<NodeDef>>>);
+
 pub struct Graph {
     file: ModelFile,
     selected: usize,
-    /// Each function's position in the library, and its nodes once they have been decoded.
-    functions: FxHashMap<String, (usize, OnceLock<Result<Vec<NodeDef>>>)>,
+    functions: FxHashMap<String, LibraryEntry>,
     /// Open only while the model is being restored.
     checkpoint: Option<Checkpoint>,
     has_checkpoint: bool,
@@ -76,7 +78,8 @@ impl Graph {
             has_served,
         };
         let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
-        graph.functions = izip!(names, 0..).filter_map(|(name, position)| Some((name?, (position, OnceLock::new())))).collect();
+        graph.functions =
+            izip!(names, 0..).filter_map(|(name, position)| Some((name?, (position, OnceLock::new())))).collect();
         graph.restore(weights).map_err(|error| error.at(graph.file.path.display()))?;
         graph.survey_signatures()?;
         Ok(graph)
@@ -107,7 +110,10 @@ impl Graph {
         let Some((position, nodes)) = self.functions.get(name) else { return Ok(&[]) };
         let corrupt = |error| Error::invalid(format_args!("function '{name}' is corrupt ({error})"));
         let decode = |encoded: &Bytes| NodeDef::decode(encoded.clone()).map_err(corrupt);
-        nodes.get_or_init(|| self.library()[*position].node_def.iter().map(decode).collect()).as_deref().map_err(Error::clone)
+        nodes
+            .get_or_init(|| self.library()[*position].node_def.iter().map(decode).collect())
+            .as_deref()
+            .map_err(Error::clone)
     }
 
     pub(crate) fn producer_version(&self) -> i32 {

@@ -68,7 +68,7 @@ impl Round<'_> {
         b.require(
             unset.clone(),
             "cannot set {} elements of a list of {}",
-            &[&[count.clone()], &[list.length.clone()]],
+            &[&count, &list.length].map(std::slice::from_ref),
         )?;
         let whole = b.host(ScatterItems, &[initial, set, b.iota(DType::I32, &count)?], self.old.ty(output).clone())?;
         let mut amounts = vec![[Dim::ZERO, Dim::ZERO]; shape.len()];
