@@ -143,10 +143,13 @@ pub enum VectorOp {
     CopyLane(u8),
     /// Exchanges neighbouring groups of this many bytes.
     Swap(u8),
-    /// Alternates groups of this many bytes from the lower halves of two vectors; of each block, for smaller groups.
+    /// Alternates groups of this many bytes from the lower halves of each block of two vectors.
     ZipLow(u8),
     /// Likewise from the upper halves.
     ZipHigh(u8),
+    /// Blocks 0, 2 and so on of the first operand, and then those of the second.
+    EvenBlocks,
+    OddBlocks,
     /// Moves this block to the front.
     Block(u8),
     /// Zero-extends the first bytes to lanes.
@@ -171,6 +174,8 @@ pub enum Load {
     Front(u8),
     /// The lanes that the operand selects, and zeros.
     Masked,
+    /// Any number of bytes short of a vector, then zeros.
+    First(u8),
     /// This many bytes, repeated.
     Splat(u8),
     /// The operand's first block, with a part replaced.
@@ -181,6 +186,8 @@ pub enum Load {
 pub enum Store {
     I64,
     Whole,
+    /// Any number of bytes short of a vector.
+    First(u8),
     Part(Part),
     /// Stores nothing, but is kept and ordered as a store is.
     Prefetch,
@@ -211,14 +218,17 @@ pub struct Instruction {
     pub result: Option<Value>,
     pub operands: Operands,
     pub address: Option<Address<Value>>,
-    /// The operand that is read straight from `address`, in place of the load that defined it.
-    pub folded: Option<usize>,
+    /// The operand that is read straight from `address`, and the load that defined it.
+    pub folded: Option<(usize, Load)>,
 }
 
 impl Instruction {
+    pub fn unfolded_operands(&self) -> impl Iterator<Item = (usize, Value)> {
+        self.operands.iter().copied().enumerate().filter(|&(i, _)| self.folded.is_none_or(|(folded, _)| i != folded))
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = Value> {
-        let operands = self.operands.iter().enumerate().filter(|&(i, _)| Some(i) != self.folded);
-        operands.map(|(_, &value)| value).chain(self.address.into_iter().flat_map(Address::parts))
+        self.unfolded_operands().map(|(_, value)| value).chain(self.address.into_iter().flat_map(Address::parts))
     }
 }
 

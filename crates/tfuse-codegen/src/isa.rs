@@ -1,13 +1,15 @@
 //! The instruction sets, and what the target-neutral code may ask about them.
 
 use crate::allocate::allocate;
-use crate::ir::{Function, VectorOp};
+use crate::ir::{Class, Function, VectorOp};
 use crate::simplify::simplify;
 use crate::target::Target;
 use crate::{Code, aarch64, x86};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
+    /// x86-64 with all that `Avx2` needs, and AVX-512 F, VL, BW and DQ.
+    Avx512,
     /// x86-64 with AVX2, FMA and BMI2.
     Avx2,
     /// AArch64 with its Advanced SIMD instructions.
@@ -16,7 +18,7 @@ pub enum Isa {
 
 impl Isa {
     /// Best first. Code for any of them can be generated on any processor.
-    pub const ALL: &[Isa] = &[Isa::Avx2, Isa::Neon];
+    pub const ALL: &[Isa] = &[Isa::Avx512, Isa::Avx2, Isa::Neon];
 
     /// The best instruction set that this processor runs.
     pub fn host() -> Option<Isa> {
@@ -26,6 +28,7 @@ impl Isa {
     /// Whether this processor runs it.
     pub fn is_supported(self) -> bool {
         match self {
+            Isa::Avx512 => x86::host_has_avx512(),
             Isa::Avx2 => x86::host_has_avx2(),
             Isa::Neon => aarch64::host_has_neon(),
         }
@@ -33,6 +36,7 @@ impl Isa {
 
     pub fn name(self) -> &'static str {
         match self {
+            Isa::Avx512 => "avx512",
             Isa::Avx2 => "avx2",
             Isa::Neon => "neon",
         }
@@ -44,14 +48,16 @@ impl Isa {
 
     pub fn vector_bytes(self) -> usize {
         match self {
-            Isa::Avx2 => x86::VECTOR_BYTES,
+            Isa::Avx512 => x86::Avx512::VECTOR_BYTES,
+            Isa::Avx2 => x86::Avx2::VECTOR_BYTES,
             Isa::Neon => aarch64::VECTOR_BYTES,
         }
     }
 
     pub fn vector_registers(self) -> usize {
         match self {
-            Isa::Avx2 => x86::VECTOR_REGISTERS,
+            Isa::Avx512 => x86::Avx512::registers(Class::Vector).len(),
+            Isa::Avx2 => x86::Avx2::registers(Class::Vector).len(),
             Isa::Neon => aarch64::VECTOR_REGISTERS,
         }
     }
@@ -62,7 +68,8 @@ impl Isa {
 
     pub(crate) fn compile(self, function: Function) -> Code {
         match self {
-            Isa::Avx2 => lower(function, x86::Assembler::default()),
+            Isa::Avx512 => lower(function, x86::Avx512::default()),
+            Isa::Avx2 => lower(function, x86::Avx2::default()),
             Isa::Neon => lower(function, aarch64::Assembler::default()),
         }
     }
@@ -70,7 +77,8 @@ impl Isa {
     /// Whether `op` is native. The builder synthesises what is not.
     pub(crate) fn supports(self, op: VectorOp, lane: Lane) -> bool {
         match self {
-            Isa::Avx2 => x86::supports(op, lane),
+            Isa::Avx512 => x86::Avx512::supports(op, lane),
+            Isa::Avx2 => x86::Avx2::supports(op, lane),
             Isa::Neon => aarch64::supports(op, lane),
         }
     }
@@ -78,16 +86,31 @@ impl Isa {
     /// Whether an address can add an index, multiplied by `scale`.
     pub(crate) fn scales_index_by(self, scale: i64) -> bool {
         match self {
-            Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
+            Isa::Avx512 | Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
             // An access has an index or a displacement, and unrolled accesses can share one sum if they use the latter.
             Isa::Neon => false,
         }
     }
 
-    /// Whether a load can skip lanes. If not, a vector is one block.
-    pub(crate) fn masks_loads(self) -> bool {
-        self != Isa::Neon
+    pub(crate) fn masking(self) -> Masking {
+        match self {
+            Isa::Avx512 => Masking::Bytes,
+            // Several narrow stores beat a masked one, which is very slow on AMD processors.
+            Isa::Avx2 => Masking::Loads,
+            Isa::Neon => Masking::Nothing,
+        }
     }
+}
+
+/// Which accesses can skip the end of a vector. The others go in pieces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Masking {
+    /// A vector must then be one block.
+    Nothing,
+    /// Loads of whole lanes.
+    Loads,
+    /// Loads and stores of any length.
+    Bytes,
 }
 
 fn lower<T: Target>(mut function: Function, target: T) -> Code {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Block, Function, Load, Op, Statement, Store, Value};
-use crate::target::Target;
+use crate::target::{Constraints, Target};
 
 pub fn simplify<T: Target>(function: &mut Function) {
     let values = function.definitions.len();
@@ -107,23 +107,26 @@ fn count_uses(statement: &Statement, uses: &mut [u32]) {
     }
 }
 
-/// Moves each whole-vector load into its only user, where no store lies between them.
+/// Moves each load of a whole vector or a repeated lane into its only user, where no store lies between them.
 fn fold_loads<T: Target>(block: &mut Block, uses: &[u32]) {
-    let mut candidates = FxHashMap::default();
+    let mut candidates: FxHashMap<Value, (usize, Load, _)> = FxHashMap::default();
     let mut absorbed = vec![false; block.len()];
     for (position, statement) in block.iter_mut().enumerate() {
         match statement {
             Statement::Instruction(instruction) => match (instruction.op, instruction.result) {
-                (Op::Load(Load::Whole), Some(result)) if uses[result.index()] == 1 => {
-                    candidates.insert(result, (position, instruction.address));
+                (Op::Load(load @ (Load::Whole | Load::Splat(_))), Some(result)) if uses[result.index()] == 1 => {
+                    candidates.insert(result, (position, load, instruction.address));
                 }
-                (Op::Vector(..), _) => {
-                    let allowed = T::constraints(instruction.op).one_anywhere;
+                (Op::Vector(_, lane), _) => {
+                    let Constraints { one_anywhere: allowed, broadcasts, .. } = T::constraints(instruction.op);
+                    let fits = |load| load == Load::Whole || broadcasts && load == Load::Splat(lane.bytes() as u8);
                     let mut foldable = (0..instruction.operands.len()).filter(|i| allowed >> i & 1 == 1);
-                    let found = foldable.find_map(|i| Some((i, candidates.remove(&instruction.operands[i])?)));
-                    if let Some((operand, (load, address))) = found {
-                        (instruction.folded, instruction.address) = (Some(operand), address);
-                        absorbed[load] = true;
+                    let mut candidate =
+                        |i: usize| candidates.remove(&instruction.operands[i]).filter(|found| fits(found.1));
+                    let found = foldable.find_map(|i| Some((i, candidate(i)?)));
+                    if let Some((operand, (position, load, address))) = found {
+                        (instruction.folded, instruction.address) = (Some((operand, load)), address);
+                        absorbed[position] = true;
                     }
                 }
                 (Op::Store(store), _) if store != Store::Prefetch => candidates.clear(),

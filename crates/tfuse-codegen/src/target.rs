@@ -61,6 +61,8 @@ pub enum Location<'a> {
     Integer(i64),
     Vector(&'a [u8]),
     Memory(Address<Register>),
+    /// This many bytes of memory, in every lane.
+    Repeated(Address<Register>, u8),
 }
 
 impl Location<'_> {
@@ -78,6 +80,8 @@ impl Location<'_> {
 pub struct Constraints {
     /// A bit for each operand of a group, of which one may stay out of a register.
     pub one_anywhere: u8,
+    /// That operand may be one lane in memory, which stands for all.
+    pub broadcasts: bool,
     /// A bit for each operand that never needs a register.
     pub anywhere: u8,
     /// The op works in place, so a copy is saved if the result replaces an operand; best this one.

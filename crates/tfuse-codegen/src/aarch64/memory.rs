@@ -77,6 +77,7 @@ impl Assembler {
                     _ => unreachable!("{part:?} is a whole vector"),
                 }
             }
+            Store::First(_) => unreachable!("no store is masked"),
             Store::Prefetch => unreachable!("a prefetch stores no register"),
         }
     }

@@ -95,7 +95,7 @@ impl Target for Assembler {
                 let offset = self.pooled(bytes);
                 self.read(whole, to, (POOL, offset));
             }
-            Location::Memory(_) => unreachable!("no op takes a folded load"),
+            Location::Memory(_) | Location::Repeated(..) => unreachable!("no op takes a folded load"),
         }
     }
 

@@ -141,7 +141,7 @@ impl Survey<'_> {
     fn instruction<T: Target>(&mut self, instruction: &Instruction) {
         let constraints = T::constraints(instruction.op);
         let anywhere = constraints.anywhere | if instruction.folded.is_none() { constraints.one_anywhere } else { 0 };
-        for (i, &operand) in instruction.operands.iter().enumerate().filter(|&(i, _)| Some(i) != instruction.folded) {
+        for (i, operand) in instruction.unfolded_operands() {
             self.record_use::<T>(operand, anywhere >> i & 1 == 0);
         }
         for part in instruction.address.into_iter().flat_map(|address| address.parts()) {

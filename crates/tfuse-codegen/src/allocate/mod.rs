@@ -10,7 +10,7 @@ mod transfer;
 
 use smallvec::SmallVec;
 
-use crate::ir::{self, Block, Class, Function, Instruction, Origin, Statement, Value};
+use crate::ir::{self, Block, Class, Function, Instruction, Load, Origin, Statement, Value};
 use crate::target::{Constraints, Location, Register, RegisterSet, Target};
 use liveness::{Liveness, Position, Region};
 use state::{Frame, Held, State};
@@ -72,7 +72,7 @@ impl<'a, T: Target> Allocator<'a, T> {
         let constraints = T::constraints(*op);
         self.vacate(constraints.clobbers);
 
-        let in_memory = folded.or_else(|| self.operand_to_leave(operands, constraints.one_anywhere));
+        let in_memory = folded.map(|(i, _)| i).or_else(|| self.operand_to_leave(operands, constraints.one_anywhere));
         let needs_register = |&i: &usize| Some(i) != in_memory && constraints.anywhere >> i & 1 == 0;
         let required = (0..operands.len()).filter(needs_register).map(|i| operands[i]);
         let resident: RegisterSet = instruction.inputs().filter_map(|input| self.state.register_of(input)).collect();
@@ -82,8 +82,9 @@ impl<'a, T: Target> Allocator<'a, T> {
         }
 
         let address = address.map(|address| address.map(|part| self.fetch(part, locked)));
-        let locate = |(i, &operand)| match address {
-            Some(address) if *folded == Some(i) => Location::Memory(address),
+        let locate = |(i, &operand)| match folded.filter(|&(folded, _)| folded == i).zip(address) {
+            Some(((_, Load::Splat(bytes)), address)) => Location::Repeated(address, bytes),
+            Some((_, address)) => Location::Memory(address),
             _ => self.location(operand),
         };
         let locations: SmallVec<[Location; 4]> = operands.iter().enumerate().map(locate).collect();

@@ -3,6 +3,7 @@
 use super::{Int, Kernel, Mask, Vector};
 use crate::Lane;
 use crate::ir::{BLOCK_BYTES, Load, Op, Part, Store, Value, VectorOp};
+use crate::isa::Masking;
 
 impl Kernel {
     /// Sign-extends.
@@ -28,12 +29,10 @@ impl Kernel {
         let (address, bytes) = (address.into(), self.checked(lane, count) * lane.bytes());
         let value = if bytes == self.isa.vector_bytes() {
             self.read(Load::Whole, address, &[])
-        } else if bytes.is_power_of_two() {
-            self.read(Load::Front(bytes as u8), address, &[])
-        } else if self.isa.masks_loads() {
+        } else if pieces(bytes).count() > 1 && self.isa.masking() == Masking::Loads {
             self.read(Load::Masked, address, &[self.first_lanes(lane, count).0.value])
         } else {
-            self.read_pieces(address, bytes)
+            self.read_front(address, bytes)
         };
         Vector { value, lane }
     }
@@ -81,7 +80,7 @@ impl Kernel {
 
     /// `count` bytes, zero-extended to integer lanes, and zeros.
     pub fn load_bytes(&self, lane: Lane, address: impl Into<Int>, count: usize) -> Vector {
-        let packed = self.read_pieces(address.into(), self.checked(lane, count));
+        let packed = self.read_front(address.into(), self.checked(lane, count));
         self.lanewise(VectorOp::WidenBytes, [Vector { value: packed, lane }])
     }
 
@@ -104,8 +103,11 @@ impl Kernel {
         self.store_front(address.into(), self.vand(blocks[0], ones), count);
     }
 
-    /// At most a block of bytes, and zeros.
-    fn read_pieces(&self, address: Int, bytes: usize) -> Value {
+    /// Some bytes, and zeros. More than a block needs a target that masks bytes.
+    fn read_front(&self, address: Int, bytes: usize) -> Value {
+        if self.isa.masking() == Masking::Bytes && !matches!(bytes, 4 | 8 | BLOCK_BYTES) {
+            return self.read(Load::First(bytes as u8), address, &[]);
+        }
         pieces(bytes).fold(self.constant_bits(Lane::I32, 0).value, |packed, (offset, bytes)| {
             match (Part { offset: offset as u8, bytes: bytes as u8 }) {
                 Part { offset: 0, bytes: bytes @ 4.. } => self.read(Load::Front(bytes), address, &[]),
@@ -114,10 +116,12 @@ impl Kernel {
         })
     }
 
-    /// Several narrow stores beat a masked one, which is very slow on AMD processors.
     fn store_front(&self, address: Int, v: Vector, bytes: usize) {
         if bytes == self.isa.vector_bytes() {
             return self.write(Store::Whole, address, &[v.value]);
+        }
+        if self.isa.masking() == Masking::Bytes && pieces(bytes).count() > 1 {
+            return self.write(Store::First(bytes as u8), address, &[v.value]);
         }
         for (offset, bytes) in pieces(bytes) {
             self.store_part(self.add(address, offset), v, offset, bytes);

@@ -21,10 +21,13 @@ impl Kernel {
             for group in (0..rows.len()).step_by(2 * distance) {
                 for i in 0..distance {
                     let pair = [rows[group + i], rows[group + i + distance]];
-                    // Within blocks a zip spreads one row over two neighbours; between blocks it works in place.
-                    let (low, high) = if bytes < BLOCK_BYTES { (2 * i, 2 * i + 1) } else { (i, i + distance) };
-                    zipped[group + low] = self.lanewise(VectorOp::ZipLow(bytes as u8), pair);
-                    zipped[group + high] = self.lanewise(VectorOp::ZipHigh(bytes as u8), pair);
+                    // Within blocks a zip spreads one row over two neighbours; whole blocks move in place.
+                    let halves = if bytes < BLOCK_BYTES {
+                        [(2 * i, VectorOp::ZipLow(bytes as u8)), (2 * i + 1, VectorOp::ZipHigh(bytes as u8))]
+                    } else {
+                        [(i, VectorOp::EvenBlocks), (i + distance, VectorOp::OddBlocks)]
+                    };
+                    halves.into_iter().for_each(|(row, op)| zipped[group + row] = self.lanewise(op, pair));
                 }
             }
             rows = zipped;

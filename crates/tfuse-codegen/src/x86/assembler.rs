@@ -3,7 +3,7 @@
 use iced_x86::Code::{self, *};
 use iced_x86::{Encoder, Instruction, OpKind, Register as Name};
 
-use super::VECTOR_BYTES;
+use super::AVX512_BYTES;
 use super::scalar::{AND, SUB};
 use crate::ir::{Address, VectorBytes};
 use crate::target::{Label, Location, Register, RegisterSet, Target};
@@ -16,6 +16,7 @@ const RSP: Register = Register(4);
 pub const RSI: Register = Register(6);
 const RDI: Register = Register(7);
 const FIRST_VECTOR: u8 = 16;
+const MASK: Name = Name::K1;
 const CALLEE_SAVED: [Register; 6] = super::numbered([3, 5, 12, 13, 14, 15]);
 
 const PAGE_BYTES: usize = 4096;
@@ -39,10 +40,12 @@ pub fn is_vector(register: Register) -> bool {
 
 #[derive(Clone, Copy)]
 pub enum Operand<'a> {
-    /// A whole register, or memory. Constants go to the pool.
+    /// A whole register, or memory. Constants go to the pool, and one that is short of a vector is repeated.
     At(Location<'a>),
     /// The first block of a vector register.
     Block(Register),
+    /// The one mask register in use. It holds nothing from one op to the next.
+    Mask,
     Byte(u8),
     Signed8(i8),
     Signed32(i32),
@@ -99,8 +102,9 @@ enum Item {
     Padding,
 }
 
+/// For vectors of `BYTES` bytes.
 #[derive(Default)]
-pub struct Assembler {
+pub struct Assembler<const BYTES: usize> {
     items: Vec<Item>,
     labels: usize,
     pool: Vec<u8>,
@@ -108,15 +112,35 @@ pub struct Assembler {
     named: RegisterSet,
 }
 
-impl Assembler {
+impl<const BYTES: usize> Assembler<BYTES> {
+    pub(super) const IS_AVX512: bool = BYTES == AVX512_BYTES;
+
+    /// Of an instruction's two encodings, emits the one that reaches all of this target's registers.
+    pub(super) fn emit_either(&mut self, avx2: Code, avx512: Code, operands: &[Operand]) {
+        self.emit(if Self::IS_AVX512 { avx512 } else { avx2 }, operands);
+    }
+
     pub(super) fn emit(&mut self, code: Code, operands: &[Operand]) {
+        let instruction = self.build(code, operands);
+        self.items.push(Item::Instruction(instruction));
+    }
+
+    /// Acts only on the lanes that the mask register selects. `zeroing` clears the result's other lanes.
+    pub(super) fn emit_masked(&mut self, code: Code, operands: &[Operand], zeroing: bool) {
+        let mut instruction = self.build(code, operands);
+        instruction.set_op_mask(MASK);
+        instruction.set_zeroing_masking(zeroing);
+        self.items.push(Item::Instruction(instruction));
+    }
+
+    fn build(&mut self, code: Code, operands: &[Operand]) -> Instruction {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         for (index, &operand) in (0..).zip(operands) {
             let kind = self.set_operand(&mut instruction, index, operand);
             instruction.set_op_kind(index, kind);
         }
-        self.items.push(Item::Instruction(instruction));
+        instruction
     }
 
     pub(super) fn new_label(&mut self) -> Label {
@@ -157,10 +181,10 @@ impl Assembler {
     fn open_frame(&mut self, frame_bytes: usize) -> u32 {
         let bytes = frame_bytes + size_of::<u64>();
         self.load(RAX, Location::Register(RSP));
-        self.arithmetic(AND, RSP, Location::Integer(-(VECTOR_BYTES as i64)));
+        self.arithmetic(AND, RSP, Location::Integer(-(BYTES as i64)));
         // Touching each page in turn makes an overflow hit the stack's guard page.
         for start in (0..bytes).step_by(PAGE_BYTES) {
-            let step = PAGE_BYTES.min(bytes - start).next_multiple_of(VECTOR_BYTES);
+            let step = PAGE_BYTES.min(bytes - start).next_multiple_of(BYTES);
             self.arithmetic(SUB, RSP, Location::Integer(step as i64));
             self.store(0, RAX);
         }
@@ -172,7 +196,7 @@ impl Assembler {
         let mut memory = |base: Name, index: Option<(Register, u8)>, displacement: i64| {
             instruction.set_memory_base(base);
             if let Some((index, scale)) = index {
-                instruction.set_memory_index(name(index));
+                instruction.set_memory_index(Self::name(index));
                 instruction.set_memory_index_scale(scale.into());
             }
             instruction.set_memory_displacement64(displacement as u64);
@@ -182,19 +206,31 @@ impl Assembler {
         };
         match operand {
             Operand::At(Location::Memory(address)) => {
-                memory(name(address.base), address.index, address.displacement.into())
+                memory(Self::name(address.base), address.index, address.displacement.into())
             }
-            Operand::At(Location::Slot(offset)) => memory(name(RSP), None, offset.into()),
-            Operand::At(Location::Argument(index)) => memory(name(RDI), None, (index * size_of::<i64>()) as i64),
+            Operand::At(Location::Repeated(address, _)) => {
+                instruction.set_is_broadcast(true);
+                self.set_operand(instruction, index, address.into())
+            }
+            Operand::At(Location::Slot(offset)) => memory(Self::name(RSP), None, offset.into()),
+            Operand::At(Location::Argument(index)) => memory(Self::name(RDI), None, (index * size_of::<i64>()) as i64),
             Operand::At(Location::Integer(value)) => memory(Name::RIP, None, self.pooled(&value.to_le_bytes())),
-            Operand::At(Location::Vector(bytes)) => memory(Name::RIP, None, self.pooled(bytes)),
+            Operand::At(Location::Vector(bytes)) => {
+                let kind = memory(Name::RIP, None, self.pooled(bytes));
+                instruction.set_is_broadcast(bytes.len() < BYTES);
+                kind
+            }
             Operand::At(Location::Register(register)) => {
                 self.named.insert(register);
-                instruction.set_op_register(index, name(register));
+                instruction.set_op_register(index, Self::name(register));
                 OpKind::Register
             }
             Operand::Block(register) => {
                 instruction.set_op_register(index, Name::XMM0 + u32::from(register.0 - FIRST_VECTOR));
+                OpKind::Register
+            }
+            Operand::Mask => {
+                instruction.set_op_register(index, MASK);
                 OpKind::Register
             }
             Operand::Byte(value) => {
@@ -261,7 +297,7 @@ impl Assembler {
         }
 
         let mut bytes = encoder.take_buffer();
-        let pool = at.next_multiple_of(VECTOR_BYTES);
+        let pool = at.next_multiple_of(BYTES);
         let to_labels = to_labels.into_iter().map(|(field, label)| (field, labels[label.0].expect("labels are bound")));
         for (field, target) in to_labels.chain(to_pool.into_iter().map(|field| (field, pool))) {
             let field = bytes[field..].first_chunk_mut().expect("the field lies in the code");
@@ -271,12 +307,12 @@ impl Assembler {
         bytes.extend(self.pool);
         bytes
     }
-}
 
-fn name(register: Register) -> Name {
-    if is_vector(register) {
-        Name::YMM0 + u32::from(register.0 - FIRST_VECTOR)
-    } else {
-        Name::RAX + u32::from(register.0)
+    fn name(register: Register) -> Name {
+        match register.0.checked_sub(FIRST_VECTOR) {
+            Some(number) if Self::IS_AVX512 => Name::ZMM0 + u32::from(number),
+            Some(number) => Name::YMM0 + u32::from(number),
+            None => Name::RAX + u32::from(register.0),
+        }
     }
 }

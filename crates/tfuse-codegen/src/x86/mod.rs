@@ -1,26 +1,33 @@
-//! x86-64 with AVX2, FMA and BMI2, under the System V calling convention.
+//! x86-64 under the System V calling convention, with AVX2 or with AVX-512. Only the vector instructions differ.
 
 mod assembler;
+mod avx2;
+mod avx512;
+mod memory;
 mod scalar;
 mod table;
 mod vector;
 
 use iced_x86::Code::*;
 
-use crate::Lane;
-use crate::ir::{Address, Class, Compare, Op, VectorOp};
+use crate::ir::{Address, Class, Compare, Load, Op};
 use crate::target::{Constraints, Label, Location, Register, Target, numbered};
-pub use assembler::Assembler;
-use assembler::{Operand, RCX, RDX, RSI, is_vector};
+use assembler::{Assembler, Operand, RCX, RDX, RSI, is_vector};
 
-pub const VECTOR_BYTES: usize = 32;
-pub const VECTOR_REGISTERS: usize = 16;
+pub type Avx2 = Assembler<AVX2_BYTES>;
+pub type Avx512 = Assembler<AVX512_BYTES>;
+
+const AVX2_BYTES: usize = 32;
+const AVX512_BYTES: usize = 64;
 pub const INDEX_SCALES: [i64; 4] = [1, 2, 4, 8];
 
 /// All but rsp and rdi, which points to the arguments. Those that division destroys come last.
 const SCALARS: [Register; 14] = numbered([1, 6, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15, 0, 2]);
-const VECTORS: [Register; VECTOR_REGISTERS] =
-    numbered([16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31]);
+/// AVX2 has the first half.
+const VECTORS: [Register; 32] = numbered([
+    16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44,
+    45, 46, 47,
+]);
 
 pub fn host_has_avx2() -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -29,8 +36,16 @@ pub fn host_has_avx2() -> bool {
     false
 }
 
-pub fn supports(op: VectorOp, lane: Lane) -> bool {
-    table::lookup(op, lane).is_some()
+/// The standard library also checks that the operating system saves the registers.
+pub fn host_has_avx512() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return host_has_avx2()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The operands of a commutative op, with one that is in a register first: `result`, if possible.
@@ -41,21 +56,22 @@ fn register_first<'a>(result: Register, a: Location<'a>, b: Location<'a>) -> (Re
     }
 }
 
-impl Target for Assembler {
-    const VECTOR_BYTES: usize = VECTOR_BYTES;
+impl<const BYTES: usize> Target for Assembler<BYTES> {
+    const VECTOR_BYTES: usize = BYTES;
     const PARAMETERS: [Register; 3] = [RSI, RDX, RCX];
 
     fn registers(class: Class) -> &'static [Register] {
         match class {
             Class::Scalar => &SCALARS,
-            Class::Vector => &VECTORS,
+            Class::Vector if Self::IS_AVX512 => &VECTORS,
+            Class::Vector => &VECTORS[..VECTORS.len() / 2],
         }
     }
 
     fn constraints(op: Op) -> Constraints {
         match op {
             Op::Scalar(op) => scalar::constraints(op),
-            Op::Vector(op, lane) => vector::constraints(op, lane),
+            Op::Vector(op, lane) => Self::vector_constraints(op, lane),
             Op::Load(_) | Op::Store(_) => Constraints::default(),
         }
     }
@@ -85,9 +101,11 @@ impl Target for Assembler {
         match from {
             _ if from == Location::Register(to) => {}
             Location::Vector(bytes) if bytes.iter().all(|&byte| byte == 0) => {
-                self.emit(VEX_Vxorps_xmm_xmm_xmmm128, &[Operand::Block(to); 3]);
+                let blocks = [Operand::Block(to); 3];
+                self.emit_either(VEX_Vxorps_xmm_xmm_xmmm128, EVEX_Vxorps_xmm_k1z_xmm_xmmm128b32, &blocks);
             }
-            _ if is_vector(to) => self.emit(VEX_Vmovups_ymm_ymmm256, &[to.into(), from.into()]),
+            Location::Repeated(address, bytes) => self.read(Load::Splat(bytes), to, address, &[]),
+            _ if is_vector(to) => self.read_whole(to, from.into()),
             Location::Integer(value) if Self::is_immediate(value) => {
                 self.emit(Mov_rm64_imm32, &[to.into(), Operand::Signed32(value as i32)]);
             }
@@ -96,8 +114,8 @@ impl Target for Assembler {
     }
 
     fn store(&mut self, slot: u32, from: Register) {
-        let code = if is_vector(from) { VEX_Vmovups_ymmm256_ymm } else { Mov_rm64_r64 };
-        self.emit(code, &[Location::Slot(slot).into(), from.into()]);
+        let slot = Location::Slot(slot).into();
+        if is_vector(from) { self.write_whole(slot, from) } else { self.emit(Mov_rm64_r64, &[slot, from.into()]) }
     }
 
     fn label(&mut self) -> Label {

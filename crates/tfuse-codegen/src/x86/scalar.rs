@@ -29,7 +29,7 @@ pub fn constraints(op: ScalarOp) -> Constraints {
     }
 }
 
-impl Assembler {
+impl<const BYTES: usize> Assembler<BYTES> {
     pub(super) fn scalar(&mut self, op: ScalarOp, result: Register, operands: &[Location]) {
         match (op, operands) {
             (ScalarOp::Add, &[a, b]) => self.add(result, register_first(result, a, b)),
