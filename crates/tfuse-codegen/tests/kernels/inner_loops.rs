@@ -1,4 +1,4 @@
-//! The quality of AVX2 code in hot loops.
+//! The quality of x86 code in hot loops.
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 use tfuse_codegen::{Int, Isa, Kernel, Lane, Vector, math};
@@ -7,8 +7,8 @@ const ROWS: usize = 6;
 const UNROLL: usize = 4;
 
 /// The instructions of the first loop to end, which holds no other.
-fn first_loop(build: impl FnOnce(&Kernel)) -> Vec<Instruction> {
-    let k = Kernel::new(Isa::Avx2);
+fn first_loop(isa: Isa, build: impl FnOnce(&Kernel)) -> Vec<Instruction> {
+    let k = Kernel::new(isa);
     build(&k);
     let bytes = k.finish().bytes;
     let mut code = Vec::new();
@@ -49,7 +49,7 @@ fn tile(k: &Kernel, a: Int, b: Int, c: Int, accumulate: bool) {
 #[test]
 fn a_gemm_loop_holds_only_its_own_work() {
     for accumulate in [false, true] {
-        let code = first_loop(|k| {
+        let code = first_loop(Isa::Avx2, |k| {
             let others: Vec<Int> = (0..20).map(|i| k.load_i64(k.add(k.scratch(), 8 * i))).collect();
             k.repeat(k.first_task(), k.end_task(), 1, |task| {
                 k.repeat(0, k.argument(6), 6, |m| {
@@ -73,7 +73,7 @@ fn a_gemm_loop_holds_only_its_own_work() {
 
 #[test]
 fn a_map_loop_folds_its_loads_and_keeps_its_constants() {
-    let code = first_loop(|k| {
+    let code = first_loop(Isa::Avx2, |k| {
         k.repeat(0, k.argument(3), 8, |i| {
             let at = |argument| k.add(k.argument(argument), k.mul(k.add(k.first_task(), i), 4));
             let sum = k.fma(k.load(Lane::F32, at(0), 8), k.constant(Lane::F32, 2.0), k.load(Lane::F32, at(1), 8));
@@ -87,8 +87,26 @@ fn a_map_loop_folds_its_loads_and_keeps_its_constants() {
 }
 
 #[test]
+fn avx512_embeds_broadcasts_and_masks_partial_accesses() {
+    const SUMS: usize = 28;
+    let code = first_loop(Isa::Avx512, |k| {
+        let sums = k.fold(0, k.argument(2), 1, vec![k.constant(Lane::F32, 0.0); SUMS], |i, sums| {
+            let column = k.load(Lane::F32, k.argument(0), 13);
+            k.store(k.argument(1), column, 13);
+            let element = |row: usize| k.load_splat(Lane::F32, k.add(k.scratch(), k.mul(k.add(i, row), 4)));
+            sums.into_iter().enumerate().map(|(row, sum)| k.fma(element(row), column, sum)).collect()
+        });
+        sums.into_iter().for_each(|sum| k.store(k.scratch(), sum, 16));
+    });
+    assert_eq!(count(&code, Mnemonic::Vfmadd231ps), SUMS);
+    assert_eq!(code.iter().filter(|instruction| instruction.is_broadcast()).count(), SUMS);
+    assert_eq!(code.iter().filter(|instruction| instruction.has_op_mask()).count(), 2);
+    assert_eq!(count(&code, Mnemonic::Vmovups), 2);
+}
+
+#[test]
 fn interleaved_chains_alternate() {
-    let code = first_loop(|k| {
+    let code = first_loop(Isa::Avx2, |k| {
         k.repeat(0, k.argument(1), 96, |i| {
             k.interleave(3, |chain| {
                 let at = k.add(k.add(k.argument(0), i), 32 * chain);
@@ -103,7 +121,7 @@ fn interleaved_chains_alternate() {
 #[test]
 fn interleaved_math_does_not_spill() {
     for function in [math::exp, math::sigmoid, math::tanh, math::erf] {
-        let code = first_loop(|k| {
+        let code = first_loop(Isa::Avx2, |k| {
             k.repeat(0, k.argument(1), 96, |i| {
                 k.interleave(3, |chain| {
                     let at = k.add(k.add(k.argument(0), i), 32 * chain);

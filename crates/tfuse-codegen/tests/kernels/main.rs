@@ -9,3 +9,4 @@ mod native;
 mod neon_loops;
 mod ops;
 mod programs;
+mod repeated;

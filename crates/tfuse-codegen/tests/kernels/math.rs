@@ -1,16 +1,16 @@
 //! The accuracy and the special cases of vector math.
 
 use fastrand::Rng;
-use tfuse_codegen::{Kernel, Lane, Vector, math};
+use tfuse_codegen::{Isa, Kernel, Lane, Vector, math};
 
-use crate::native::{address, compile};
+use crate::native::{address, compile_for, isa};
 
 const SAMPLES: usize = 1 << 15;
 
 type Function = fn(&Kernel, Vector) -> Vector;
 
-fn apply(function: Function, lane: Lane, inputs: &[f64]) -> Vec<f64> {
-    let kernel = compile(|k| {
+fn apply(isa: Isa, function: Function, lane: Lane, inputs: &[f64]) -> Vec<f64> {
+    let kernel = compile_for(isa, |k| {
         let lanes = k.isa().lanes(lane);
         k.repeat(
             k.argument(0),
@@ -69,7 +69,14 @@ fn inputs(lane: Lane) -> Vec<f64> {
 
 fn check(function: Function, reference: fn(f64) -> f64, lane: Lane, bound: impl Fn(f64) -> f64) {
     let (inputs, Precision { round, least, epsilon, .. }) = (inputs(lane), precision(lane));
-    for (&x, actual) in inputs.iter().zip(apply(function, lane, &inputs)) {
+    let results = apply(isa(), function, lane, &inputs);
+    if isa() == Isa::Avx512 {
+        for ((x, wide), narrow) in inputs.iter().zip(&results).zip(apply(Isa::Avx2, function, lane, &inputs)) {
+            let agree = wide.to_bits() == narrow.to_bits() || wide.is_nan() && narrow.is_nan();
+            assert!(agree, "{lane:?} at {x:e}: {wide:e}, but {narrow:e} with AVX2");
+        }
+    }
+    for (&x, actual) in inputs.iter().zip(results) {
         let expected = reference(x);
         let is_right = if expected.is_nan() {
             actual.is_nan()
@@ -134,6 +141,6 @@ fn erfc() {
 fn saturating_functions_stay_within_one() {
     let inputs = inputs(Lane::F32);
     for function in [math::tanh, math::sigmoid, math::erf] {
-        assert!(apply(function, Lane::F32, &inputs).iter().all(|y| y.is_nan() || y.abs() <= 1.0));
+        assert!(apply(isa(), function, Lane::F32, &inputs).iter().all(|y| y.is_nan() || y.abs() <= 1.0));
     }
 }

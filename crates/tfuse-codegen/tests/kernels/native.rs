@@ -18,14 +18,20 @@ unsafe extern "C" {
     fn mprotect(address: *mut c_void, bytes: usize, protection: c_int) -> c_int;
 }
 
+/// The host's best, unless `TFUSE_TEST_ISA` names another.
 pub fn isa() -> Isa {
-    Isa::host().expect("the tests need a processor that runs generated code")
+    let isa = std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Isa::from_name(&name));
+    isa.expect("the tests need a processor that runs generated code")
 }
 
 pub struct Compiled(Mmap);
 
 pub fn compile(build: impl FnOnce(&Kernel)) -> Compiled {
-    let k = Kernel::new(isa());
+    compile_for(isa(), build)
+}
+
+pub fn compile_for(isa: Isa, build: impl FnOnce(&Kernel)) -> Compiled {
+    let k = Kernel::new(isa);
     build(&k);
     let code = k.finish();
     let mut map = MmapMut::map_anon(code.bytes.len()).unwrap();

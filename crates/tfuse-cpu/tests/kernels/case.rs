@@ -107,7 +107,7 @@ impl Host for Evaluator {
 }
 
 pub fn compile(function: &Function) -> (Function, Compiled) {
-    let isa = Isa::host();
+    let isa = std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Some(Isa::from_name(&name).unwrap()));
     let optimized = tfuse_opt::optimize(function.clone(), isa.map(|_| &CpuPolicy as _)).unwrap();
     let compiled = tfuse_cpu::plan(&optimized, isa).unwrap();
     (optimized, compiled)
