@@ -11,8 +11,8 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
     use VectorOp as Op;
 
     let bitwise = |float, integer| if lane.is_float() { float } else { integer };
-    // Bit 3 of the mode keeps the inexact exception quiet.
     let rounding = float(lane, VEX_Vroundps_ymm_ymmm256_imm8, VEX_Vroundpd_ymm_ymmm256_imm8);
+    // Bit 3 of the mode keeps the inexact exception quiet.
     let round = |mode: u8| (rounding, Unary, Some(8 | mode));
     let compare = |form, predicate| {
         (float(lane, VEX_Vcmpps_ymm_ymm_ymmm256_imm8, VEX_Vcmppd_ymm_ymm_ymmm256_imm8), form, Some(predicate))
@@ -74,7 +74,8 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::FromScalar => (VEX_Vmovq_xmm_rm64, FromScalar, None),
         Op::Broadcast => (by_width(lane, VEX_Vpbroadcastd_ymm_xmmm32, VEX_Vpbroadcastq_ymm_xmmm64), FromBlock, None),
         Op::CopyLane(i) =>
-            (by_width(lane, VEX_Vblendps_ymm_ymm_ymmm256_imm8, VEX_Vblendpd_ymm_ymm_ymmm256_imm8), Binary, Some(1 << i)),
+            (by_width(lane, VEX_Vblendps_ymm_ymm_ymmm256_imm8, VEX_Vblendpd_ymm_ymm_ymmm256_imm8),
+             Binary, Some(1 << i)),
         Op::Swap(4) => (VEX_Vshufps_ymm_ymm_ymmm256_imm8, Doubled, Some(0b10_11_00_01)),
         Op::Swap(8) => (VEX_Vshufps_ymm_ymm_ymmm256_imm8, Doubled, Some(0b01_00_11_10)),
         Op::Swap(16) => (VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, Doubled, Some(0x01)),

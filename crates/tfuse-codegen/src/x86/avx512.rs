@@ -42,15 +42,21 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Smaller => (by_lane(lane, [
             EVEX_Vminps_zmm_k1z_zmm_zmmm512b32_sae, EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32,
             EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae, EVEX_Vpminsq_zmm_k1z_zmm_zmmm512b64]), Binary, None),
-        Op::Fma => (float(lane, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er),
+        Op::Fma => (
+            float(lane, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er),
             Fused(float(lane, EVEX_Vfmadd132ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmadd132pd_zmm_k1z_zmm_zmmm512b64_er),
-                  float(lane, EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er)), None),
-        Op::Fnma => (float(lane, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfnmadd231pd_zmm_k1z_zmm_zmmm512b64_er),
+                float(lane, EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er)),
+            None),
+        Op::Fnma => (
+            float(lane, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfnmadd231pd_zmm_k1z_zmm_zmmm512b64_er),
             Fused(float(lane, EVEX_Vfnmadd132ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfnmadd132pd_zmm_k1z_zmm_zmmm512b64_er),
-                  float(lane, EVEX_Vfnmadd213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfnmadd213pd_zmm_k1z_zmm_zmmm512b64_er)), None),
-        Op::Fms => (float(lane, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er),
+                float(lane, EVEX_Vfnmadd213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfnmadd213pd_zmm_k1z_zmm_zmmm512b64_er)),
+            None),
+        Op::Fms => (
+            float(lane, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er),
             Fused(float(lane, EVEX_Vfmsub132ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmsub132pd_zmm_k1z_zmm_zmmm512b64_er),
-                  float(lane, EVEX_Vfmsub213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er)), None),
+                float(lane, EVEX_Vfmsub213ps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er)),
+            None),
         Op::Div => (float(lane,
             EVEX_Vdivps_zmm_k1z_zmm_zmmm512b32_er, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er), Binary, None),
         Op::Abs => (integer(lane,
@@ -62,7 +68,8 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Ceil => round(2),
         Op::Trunc => round(3),
         Op::Convert => (by_lane(lane, [
-            EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er, EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae, INVALID, INVALID]), Unary, None),
+            EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er, EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae,
+            INVALID, INVALID]), Unary, None),
 
         Op::And => (by_lane(lane, [
             EVEX_Vandps_zmm_k1z_zmm_zmmm512b32, EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32,
