@@ -288,10 +288,9 @@ impl Binding {
 
     fn add_words(&mut self, position: usize, launch: &Launch, symbols: &[i64], deciding: &[usize]) -> Result<()> {
         let first = self.words.len();
-        let is_varying = |dim: &Dim| dim.mentions(|symbol| deciding.binary_search(&(symbol.index as usize)).is_err());
-        self.launches[position].tasks_vary = is_varying(&launch.tasks);
+        self.launches[position].tasks_vary = is_varying(&launch.tasks, deciding);
         for (index, argument) in launch.arguments.iter().enumerate() {
-            let varies = dims_of(argument).any(is_varying);
+            let varies = dims_of(argument).any(|dim| is_varying(dim, deciding));
             self.words.push(if varies { Word::default() } else { self.word(argument, symbols)? });
             self.launches[position].varying.extend(varies.then_some(index));
         }
@@ -320,6 +319,10 @@ pub(super) fn load_of(launch: &Launch, symbols: &[i64]) -> Result<Option<Load>> 
     let Ok(tasks @ 1..) = u64::try_from(launch.tasks.evaluate(symbols)?) else { return Ok(None) };
     // An estimate that overflows is merely large.
     Ok(Some(Load { tasks, cycles: launch.cycles.evaluate(symbols).unwrap_or(i64::MAX).max(1).unsigned_abs() }))
+}
+
+fn is_varying(dim: &Dim, deciding: &[usize]) -> bool {
+    dim.mentions(|symbol| deciding.binary_search(&(symbol.index as usize)).is_err())
 }
 
 fn dims_of(argument: &Argument) -> impl Iterator<Item = &Dim> {
