@@ -13,6 +13,8 @@ enum Turn {
     /// In whichever run is under way.
     Free,
     Cluster,
+    /// In a run of clusters once none is ready, so that independent scans stand side by side.
+    Scan,
     Other,
 }
 
@@ -21,7 +23,8 @@ impl Turn {
         match op {
             Op::Check(_) => Self::Check,
             Op::Reshape(_) => Self::Free,
-            Op::Cluster | Op::Scan(_) => Self::Cluster,
+            Op::Cluster => Self::Cluster,
+            Op::Scan(_) => Self::Scan,
             _ => Self::Other,
         }
     }
@@ -76,15 +79,18 @@ fn followers(function: &Function, nodes: &[NodeId]) -> Vec<Vec<usize>> {
 fn schedule(turns: &[Turn], followers: &[Vec<usize>]) -> Vec<usize> {
     let mut waits = vec![0usize; turns.len()];
     followers.iter().flatten().for_each(|&position| waits[position] += 1);
-    let mut ready: [BTreeSet<usize>; 4] = Default::default();
+    let mut ready: [BTreeSet<usize>; 5] = Default::default();
     for position in (0..turns.len()).filter(|&position| waits[position] == 0) {
         ready[turns[position] as usize].insert(position);
     }
-    let mut order = Vec::with_capacity(turns.len());
+    let mut order: Vec<usize> = Vec::with_capacity(turns.len());
     let mut run = Turn::Other;
     while order.len() < turns.len() {
         let first = |turn: Turn| ready[turn as usize].first().copied();
-        let Some(next) = first(Turn::Check).or_else(|| first(run).into_iter().chain(first(Turn::Free)).min()) else {
+        let scan = first(Turn::Scan).filter(|_| run == Turn::Cluster);
+        let follows_scan = order.last().is_some_and(|&last| turns[last] == Turn::Scan);
+        let usual = first(run).into_iter().chain(first(Turn::Free)).min();
+        let Some(next) = first(Turn::Check).or(scan.filter(|_| follows_scan)).or(usual).or(scan) else {
             run = if run == Turn::Other { Turn::Cluster } else { Turn::Other };
             continue;
         };

@@ -25,8 +25,8 @@ pub use executable::{Executable, Host};
 pub use memory::WeightBuffers;
 pub use os::peak_memory;
 pub use plan::{
-    ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Plan, Repeat,
-    Segment, Slot, Source, Step, Storage,
+    ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Order, Plan,
+    Repeat, Segment, Slot, Source, Step, Storage,
 };
 pub use process::{default_memory_limit, default_threads};
 pub use profile::Timing;

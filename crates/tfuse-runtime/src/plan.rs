@@ -144,14 +144,32 @@ pub struct Repeat {
     pub symbols: [usize; 2],
     pub length: Dim,
     pub step: usize,
-    /// Whether blocks may run at once. Each thread then has its own copy of the buffers that only these launches name.
-    pub is_parallel: bool,
+    pub order: Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// One block after another.
+    InTurn,
+    /// The same, but it may run beside the repeat just before it, which is `InTurn`. Neither has a gather.
+    BesidePrevious,
+    /// Blocks may run at once. Each thread then has its own copy of the buffers that only these launches name.
+    Any,
 }
 
 impl Segment {
-    pub(crate) fn repeat_around(&self, launch: usize) -> Option<&Repeat> {
+    /// The launches of the repeat around a launch, with those of a repeat that may run beside it, and its order.
+    pub(crate) fn repeat_around(&self, launch: usize) -> Option<(std::ops::Range<usize>, Order)> {
         let position = self.repeats.partition_point(|repeat| repeat.launches.end <= launch);
-        self.repeats.get(position).filter(|repeat| repeat.launches.contains(&launch))
+        let own = self.repeats.get(position).filter(|repeat| repeat.launches.contains(&launch))?;
+        let is_second =
+            |position: &usize| self.repeats.get(*position).is_some_and(|repeat| repeat.order == Order::BesidePrevious);
+        Some(match [position, position + 1].into_iter().find(is_second) {
+            Some(second) => {
+                (self.repeats[second - 1].launches.start..self.repeats[second].launches.end, Order::BesidePrevious)
+            }
+            None => (own.launches.clone(), own.order),
+        })
     }
 
     /// The slots that kernels read, in the order of their buffers.

@@ -8,7 +8,7 @@ use super::rows::{keeps_rows_apart, row_length};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_ir::{Node, NodeId, Op, Value};
-use tfuse_runtime::{Argument, Buffer, Launch, Step, Storage};
+use tfuse_runtime::{Argument, Buffer, Launch, Order, Step, Storage};
 use tfuse_tensor::{Dim, Result, Symbol};
 
 /// What a block's rows may take in all the layers together, and what the weights may take. Both stay in the second-level cache.
@@ -103,7 +103,7 @@ impl Planner<'_> {
         segment.launches[first_launch..]
             .iter_mut()
             .for_each(|launch| rebase(launch, &|dim| with_batch(dim, &block.size), &offsets));
-        self.close_repeat(&batch.into(), step, true);
+        self.close_repeat(&batch.into(), step, Order::Any);
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_codegen::Isa;
 use tfuse_ir::{Function, Node, Op, Range, Value};
 use tfuse_runtime::{
-    Action, Block, Buffer, Definition, Extent, Operand, Plan, Repeat, Segment, Slot, Source, Step, Storage,
+    Action, Block, Buffer, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Slot, Source, Step, Storage,
 };
 use tfuse_tensor::{Dim, Error, Result, Symbol, bail};
 
@@ -88,12 +88,20 @@ impl Planner<'_> {
         let mut steps = Vec::new();
         let mut nodes = &block.nodes[..];
         while let Some(&id) = nodes.first() {
-            let (node, chain) = (&self.function[id], self.chain(nodes));
-            match &chain {
-                Some(chain) => self.in_blocks(chain, &mut steps)?,
-                None => self.node(node, &mut steps).map_err(|error| error.at(&node.origin))?,
-            }
-            nodes = &nodes[chain.map_or(1, |chain| chain.nodes.len())..];
+            let node = &self.function[id];
+            let at_node = |error: Error| error.at(&node.origin);
+            let scans = self.repeatable_scans(nodes);
+            let planned = if !scans.is_empty() {
+                self.repeat(&scans, &mut steps).map_err(at_node)?;
+                scans.len()
+            } else if let Some(chain) = self.chain(nodes) {
+                self.in_blocks(&chain, &mut steps)?;
+                chain.nodes.len()
+            } else {
+                self.node(node, &mut steps).map_err(at_node)?;
+                1
+            };
+            nodes = &nodes[planned..];
         }
         Ok(Block::new(params, steps, self.operands(&block.results)?))
     }
@@ -111,9 +119,6 @@ impl Planner<'_> {
             }
             (Op::While, [condition, body]) => {
                 Action::While { condition: self.block(condition)?, body: self.block(body)? }
-            }
-            (Op::Scan(scan), [body]) if self.can_repeat(node, scan, body) => {
-                return self.repeat(node, scan, body, steps);
             }
             (Op::Scan(scan), [body]) => {
                 Action::Scan { trips: scan.trips.clone(), carried: scan.carried, body: self.block(body)? }
@@ -160,10 +165,10 @@ impl Planner<'_> {
         Range::new(start, size)
     }
 
-    fn close_repeat(&mut self, length: &Dim, step: usize, is_parallel: bool) {
+    fn close_repeat(&mut self, length: &Dim, step: usize, order: Order) {
         if let Some((first, segment)) = self.parts.open_repeat.take().zip(self.parts.segments.last_mut()) {
             let (launches, symbols) = (first..segment.launches.len(), repeat_symbols(self.function));
-            segment.repeats.push(Repeat { launches, symbols, length: length.clone(), step, is_parallel });
+            segment.repeats.push(Repeat { launches, symbols, length: length.clone(), step, order });
         }
     }
 

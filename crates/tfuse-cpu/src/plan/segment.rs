@@ -5,7 +5,7 @@ use itertools::Itertools;
 use std::hash::Hash;
 use tfuse_codegen::Isa;
 use tfuse_ir::{Node, Range, Value};
-use tfuse_runtime::{Buffer, KernelId, Launch, Source, Storage};
+use tfuse_runtime::{Buffer, KernelId, Launch, Order, Source, Storage};
 use tfuse_tensor::{Dim, Error, Result};
 
 /// Each launch keeps its cluster's names, and a concatenation may have thousands of both.
@@ -107,7 +107,7 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
 
     /// The blocks must be independent.
     pub(crate) fn close_blocks(&mut self, length: &Dim, step: usize) {
-        self.planner.close_repeat(length, step, true);
+        self.planner.close_repeat(length, step, Order::Any);
     }
 
     fn input(&mut self, source: Source) -> Buffer {

@@ -23,3 +23,24 @@ fn recurrent_loops_repeat_their_kernels() {
         case.while_loop(&[case.scalar(DType::I32, 0)?, state, state], &condition, &body)
     });
 }
+
+#[test]
+fn two_directions_run_side_by_side() {
+    check(8, |case| {
+        let [steps, batch] = [20..60, 1..3].map(|range| case.some_dim(range));
+        let units = case.int(40..70);
+        let x = case.input(DType::F32, &[steps.clone(), batch.clone(), units.into()]);
+        let state = case.input(DType::F32, &[batch, units.into()]);
+        let direction = |initial: Value| {
+            let weights = case.mul(case.weights(DType::F32, &[units, units])?, 0.05)?;
+            let body = |variables: &[Value]| {
+                let sum = case.add(case.gather(x, variables[0], 0)?, case.matmul(variables[1], weights)?)?;
+                Ok(vec![case.add(variables[0], 1.0)?, case.unary(Unary::Tanh, sum)?])
+            };
+            let condition = |variables: &[Value]| case.less(variables[0], case.dim_scalar(DType::I32, &steps)?);
+            case.while_loop(&[case.scalar(DType::I32, 0)?, initial], &condition, &body).map(|last| last[1])
+        };
+        let forward = direction(state)?;
+        Ok(vec![forward, direction(case.pick(&[state, state, state, forward]))?])
+    });
+}

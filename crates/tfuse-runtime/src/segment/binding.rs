@@ -2,7 +2,7 @@
 
 use crate::memory::{Lifetime, aligned_total, lay_out};
 use crate::pool::Load;
-use crate::{Argument, Launch, Repeat, Segment, Slot, Source, Storage};
+use crate::{Argument, Launch, Order, Repeat, Segment, Slot, Source, Storage};
 use std::borrow::Cow;
 use std::ops::Range;
 use tfuse_tensor::{DType, Dim, Result, Shape, Tensor, element_count, ensure};
@@ -72,6 +72,8 @@ pub(super) struct Blocks {
     pub(super) step: u64,
     /// The blocks as tasks, if they may run at once.
     pub(super) parallel: Option<Load>,
+    /// This run and the next as two tasks, if they may run side by side.
+    pub(super) with_next: Option<Load>,
 }
 
 impl Blocks {
@@ -165,22 +167,33 @@ impl Binding {
     /// The first block is the largest, and stands for the others.
     fn add_repeat(&mut self, inputs: &Inputs, repeat: &Repeat) -> Result<()> {
         let length = repeat.length.evaluate_size(inputs.symbols).map_err(|error| error.at(inputs.label))? as u64;
-        let blocks = Blocks { symbols: repeat.symbols, length, step: repeat.step as u64, parallel: None };
+        let blocks =
+            Blocks { symbols: repeat.symbols, length, step: repeat.step as u64, parallel: None, with_next: None };
         if length == 0 {
             return Ok(());
         }
         let mut symbols = inputs.symbols.to_vec();
         blocks.enter(0, &mut symbols);
-        let first = self.launches.len();
+        let (first, first_run) = (self.launches.len(), self.runs.len());
+        // The repeat before may have had nothing to do, so that the run before is of something else.
+        let pair = inputs.segment.repeat_around(repeat.launches.start).map(|(launches, _)| launches);
+        let follows = |launch: &BoundLaunch| pair.as_ref().is_some_and(|pair| pair.contains(&launch.index));
         self.add_run(inputs, repeat.launches.clone(), &symbols, Some(blocks))?;
         let cycles = self.launches[first..].iter().fold(0u64, |sum, launch| sum.saturating_add(launch.load.cycles));
-        if let Some(Run { repeat: Some(blocks), .. }) =
-            self.runs.last_mut().filter(|_| repeat.is_parallel && cycles > 0)
-        {
-            let load =
-                *blocks.parallel.insert(Load { tasks: blocks.count(), cycles: cycles.saturating_mul(blocks.count()) });
-            self.count_shared(load);
-        }
+        let cycles = cycles.saturating_mul(blocks.count());
+        let shared = match (repeat.order, &mut self.runs[first_run.saturating_sub(1)..]) {
+            _ if cycles == 0 => None,
+            (Order::Any, [.., Run { repeat: Some(blocks), .. }]) => {
+                Some(*blocks.parallel.insert(Load { tasks: blocks.count(), cycles }))
+            }
+            (Order::BesidePrevious, [Run { launches, repeat: Some(previous) }, _])
+                if follows(&self.launches[launches.start]) =>
+            {
+                Some(*previous.with_next.insert(Load { tasks: 2, cycles: cycles.saturating_mul(2) }))
+            }
+            _ => None,
+        };
+        shared.into_iter().for_each(|load| self.count_shared(load));
         Ok(())
     }
 
@@ -247,16 +260,15 @@ impl Binding {
         let mut private = vec![UNUSED; shared.len()];
         for (place, (lifetime, private)) in self.places.iter_mut().zip(shared.iter_mut().zip(&mut private)) {
             match (segment.repeat_around(lifetime.first), segment.repeat_around(lifetime.last)) {
-                (Some(first), Some(last)) if first.launches == last.launches => {
-                    if first.is_parallel {
-                        place.start.base = PRIVATE_BASE;
-                        std::mem::swap(lifetime, private);
-                    }
+                (Some((first, Order::InTurn)), Some((last, _))) if first == last => {}
+                (Some((first, Order::Any)), Some((last, _))) if first == last => {
+                    place.start.base = PRIVATE_BASE;
+                    std::mem::swap(lifetime, private);
                 }
-                // What a repeat shares with the launches around it must outlast all of its blocks.
+                // What a repeat shares with the launches around or beside it must outlast all of its blocks.
                 (first, last) => {
-                    lifetime.first = first.map_or(lifetime.first, |repeat| repeat.launches.start);
-                    lifetime.last = last.map_or(lifetime.last, |repeat| repeat.launches.end - 1);
+                    lifetime.first = first.map_or(lifetime.first, |(launches, _)| launches.start);
+                    lifetime.last = last.map_or(lifetime.last, |(launches, _)| launches.end - 1);
                 }
             }
         }

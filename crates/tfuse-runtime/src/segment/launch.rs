@@ -1,7 +1,7 @@
 //! Running a bound segment's launches.
 
 use super::Outputs;
-use super::binding::{Binding, Blocks, BoundLaunch, Inputs, PRIVATE_BASE, Word, load_of};
+use super::binding::{Binding, Blocks, BoundLaunch, Inputs, PRIVATE_BASE, Run, Word, load_of};
 use super::output::Output;
 use crate::executable::Call;
 use crate::memory::Loan;
@@ -11,6 +11,7 @@ use crate::{Executable, Launch};
 use smallvec::{SmallVec, smallvec};
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 use tfuse_tensor::{Budget, Error, Result};
@@ -94,12 +95,21 @@ impl Launcher<'_> {
 
     fn launch_all(&self, team: Option<&Team>) -> Result<()> {
         let mut driver = self.driver(0, team, Some(0));
-        for run in &self.binding.runs {
+        let mut runs = self.binding.runs.iter();
+        while let Some(run) = runs.next() {
             let launches = &self.binding.launches[run.launches.clone()];
             let Some(blocks) = &run.repeat else {
                 self.launch_each(launches, self.inputs.symbols, &mut driver)?;
                 continue;
             };
+            // With more threads than two, large launches are better shared out.
+            let is_narrow = |(team, _): &(&Team, Load)| {
+                launches.iter().all(|bound| bound.load.participants().min(team.size()) <= 2)
+            };
+            if let Some((team, load)) = team.zip(blocks.with_next).filter(is_narrow) {
+                self.run_pair([Some(run), runs.next()], team, load)?;
+                continue;
+            }
             let is_shared =
                 |(team, load): &(&Team, Load)| team.size() > 1 && load.tasks >= BLOCKS_PER_THREAD * team.size() as u64;
             // Which fault is reported must not depend on which thread came first, so a failure runs again in order.
@@ -112,6 +122,22 @@ impl Launcher<'_> {
             }
         }
         Ok(())
+    }
+
+    fn run_pair(&self, runs: [Option<&Run>; 2], team: &Team, load: Load) -> Result<()> {
+        let failures = [OnceLock::new(), OnceLock::new()];
+        let work = |range: Range<u64>, participant: usize| {
+            for index in range.map(|index| index as usize) {
+                let Some(Run { launches, repeat: Some(blocks) }) = runs[index] else { continue };
+                let (launches, mut driver) =
+                    (&self.binding.launches[launches.clone()], self.driver(participant, None, Some(0)));
+                if let Err(error) = self.launch_blocks(launches, blocks, 0..blocks.count(), &mut driver) {
+                    failures[index].get_or_init(|| error);
+                }
+            }
+        };
+        team.run(load, self.budget, &work).map_err(|error| error.at(self.inputs.label))?;
+        failures.into_iter().find_map(OnceLock::into_inner).map_or(Ok(()), Err)
     }
 
     /// Returns whether every block succeeded.
