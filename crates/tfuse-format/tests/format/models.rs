@@ -3,7 +3,7 @@ use std::fs::File;
 use tempfile::tempdir;
 use tfuse_format::proto::attr_value::Value;
 use tfuse_format::proto::collection_def::Kind;
-use tfuse_format::proto::{AssetFileDef, AttrValue, GraphDef, Message, NameAttrList, NodeDef};
+use tfuse_format::proto::{AssetFileDef, AttrValue, GraphDef, Message, MetaGraphDef, NameAttrList, NodeDef};
 use tfuse_format::{ModelFile, Weights, model_path};
 
 #[test]
@@ -16,14 +16,24 @@ fn a_saved_model_opens_by_its_folder_or_its_file() {
     }
 }
 
+/// A function's nodes stay encoded, and two encodings may list a node's attributes in different orders.
+fn canonical(file: ModelFile) -> Vec<MetaGraphDef> {
+    let mut graphs = file.meta_graphs;
+    let libraries = graphs.iter_mut().filter_map(|graph| graph.graph_def.as_mut()?.library.as_mut());
+    for node in libraries.flat_map(|library| &mut library.function).flat_map(|function| &mut function.node_def) {
+        *node = NodeDef::decode(node.clone()).unwrap().encode_to_vec().into();
+    }
+    graphs
+}
+
 #[test]
 fn text_gives_what_binary_does() {
-    let binary = ModelFile::open(fixture("two_graphs")).unwrap().meta_graphs;
+    let binary = canonical(ModelFile::open(fixture("two_graphs")).unwrap());
     let text = String::from_utf8(fixture_bytes("two_graphs/saved_model.pbtxt")).unwrap();
     assert!(text.contains("[type.googleapis.com/tensorflow.AssetFileDef]"));
     let folder = tempdir().unwrap();
     write(folder.path(), "saved_model.pbtxt", format!("\u{feff}# From Windows\n{text}").replace('\n', "\r\n"));
-    assert_eq!(ModelFile::open(folder.path()).unwrap().meta_graphs, binary);
+    assert_eq!(canonical(ModelFile::open(folder.path()).unwrap()), binary);
 
     let Some(Kind::AnyList(assets)) = &binary[0].collection_def["saved_model_assets"].kind else { panic!() };
     assert_eq!(AssetFileDef::decode(&assets.value[0].value[..]).unwrap().filename, "words.txt");
