@@ -25,6 +25,8 @@ pub enum Class {
 
 pub type VectorBytes = SmallVec<[u8; 32]>;
 pub type Operands = SmallVec<[Value; 4]>;
+/// An instruction's operands and the parts of its address.
+pub type Inputs = SmallVec<[Value; 6]>;
 
 /// Where a value comes from. Only the first two kinds ever need a spill slot.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +71,7 @@ pub enum Op {
 impl Op {
     pub fn result_class(self) -> Option<Class> {
         match self {
-            Op::Scalar(_) | Op::Load(Load::I32 | Load::I64) => Some(Class::Scalar),
+            Op::Scalar(_) | Op::Vector(VectorOp::SignBits, _) | Op::Load(Load::I32 | Load::I64) => Some(Class::Scalar),
             Op::Vector(..) | Op::Load(_) => Some(Class::Vector),
             Op::Store(_) => None,
         }
@@ -89,6 +91,9 @@ pub enum ScalarOp {
     ShiftLeft,
     ShiftRight,
     ShiftRightBy(u8),
+    CountOnes,
+    /// 64 for zero.
+    TrailingZeros,
     /// Compares the first two operands, and gives the third or the fourth.
     Choose(Compare),
     /// The address at this offset in the kernel's own part of the frame.
@@ -156,6 +161,8 @@ pub enum VectorOp {
     WidenBytes,
     /// Halves the width of the lanes in the first blocks of two masks, and joins them in one block.
     NarrowMasks,
+    /// A scalar with the top bit of each lane.
+    SignBits,
 }
 
 /// A run of bytes in the first block of a vector, aligned to its own size.
@@ -227,8 +234,11 @@ impl Instruction {
         self.operands.iter().copied().enumerate().filter(|&(i, _)| self.folded.is_none_or(|(folded, _)| i != folded))
     }
 
-    pub fn inputs(&self) -> impl Iterator<Item = Value> {
-        self.unfolded_operands().map(|(_, value)| value).chain(self.address.into_iter().flat_map(Address::parts))
+    pub fn inputs(&self) -> Inputs {
+        let mut inputs = Inputs::new();
+        self.unfolded_operands().for_each(|(_, value)| inputs.push(value));
+        self.address.inspect(|address| address.parts().for_each(|part| inputs.push(part)));
+        inputs
     }
 }
 

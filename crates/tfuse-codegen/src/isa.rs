@@ -10,7 +10,7 @@ use crate::{Code, aarch64, x86};
 pub enum Isa {
     /// x86-64 with all that `Avx2` needs, and AVX-512 F, VL, BW and DQ.
     Avx512,
-    /// x86-64 with AVX2, FMA and BMI2.
+    /// x86-64 with AVX2, FMA, POPCNT, BMI1 and BMI2.
     Avx2,
     /// AArch64 with its Advanced SIMD instructions.
     Neon,
@@ -64,6 +64,11 @@ impl Isa {
 
     pub fn lanes(self, lane: Lane) -> usize {
         self.vector_bytes() / lane.bytes()
+    }
+
+    /// Whether a mask can become the bits of a scalar.
+    pub fn has_mask_bits(self) -> bool {
+        self.supports(VectorOp::SignBits, Lane::F32)
     }
 
     pub(crate) fn compile(self, function: Function) -> Code {

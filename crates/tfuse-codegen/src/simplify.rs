@@ -2,16 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Function, Load, Op, Statement, Store, Value};
+use crate::ir::{Block, Function, Load, Loop, Op, Statement, Store, Value};
 use crate::target::{Constraints, Target};
 
 pub fn simplify<T: Target>(function: &mut Function) {
     let values = function.definitions.len();
-    let mut needed = Needed { values: vec![false; values], grew: true };
-    // A carried value may prove needed only after the pass has left the body that computes it.
-    while std::mem::take(&mut needed.grew) {
-        needed.mark(&function.body);
-    }
+    let mut needed = Needed { values: vec![false; values] };
+    needed.mark(&function.body);
     let mut uses = vec![0; values];
     needed.sweep(&mut function.body, &mut uses);
     fold_loads::<T>(&mut function.body, &uses);
@@ -19,7 +16,6 @@ pub fn simplify<T: Target>(function: &mut Function) {
 
 struct Needed {
     values: Vec<bool>,
-    grew: bool,
 }
 
 impl Needed {
@@ -28,9 +24,7 @@ impl Needed {
     }
 
     fn add(&mut self, values: impl IntoIterator<Item = Value>) {
-        for value in values {
-            self.grew |= !std::mem::replace(&mut self.values[value.index()], true);
-        }
+        values.into_iter().for_each(|value| self.values[value.index()] = true);
     }
 
     /// Marks what the needed statements of `block` use, and says whether there are any.
@@ -43,16 +37,18 @@ impl Needed {
         match statement {
             Statement::Instruction(instruction) => {
                 needed = instruction.result.is_none_or(|result| self.has(result));
-                self.add(instruction.inputs().filter(|_| needed));
+                if needed {
+                    self.add(instruction.inputs());
+                }
             }
             Statement::Loop(inner) => {
-                for carry in &inner.carries {
-                    if self.has(carry.result) || self.has(carry.current) {
-                        needed = true;
-                        self.add([carry.initial, carry.current, carry.next]);
-                    }
+                self.mark_carries(inner);
+                needed = self.mark(&inner.body);
+                // A carried value may prove needed only after the pass has left the body that computes it.
+                while self.mark_carries(inner) {
+                    needed |= self.mark(&inner.body);
                 }
-                needed |= self.mark(&inner.body);
+                needed |= inner.carries.iter().any(|carry| self.has(carry.current));
                 self.add([inner.start, inner.end].into_iter().filter(|_| needed));
             }
             Statement::Branch(branch) => {
@@ -67,6 +63,18 @@ impl Needed {
             }
         }
         needed
+    }
+
+    /// Marks what a loop's needed variables come from, and says whether that asks more of its body.
+    fn mark_carries(&mut self, of: &Loop) -> bool {
+        let count = |this: &Self| of.carries.iter().filter(|carry| this.has(carry.next)).count();
+        let before = count(self);
+        for carry in &of.carries {
+            if self.has(carry.result) || self.has(carry.current) {
+                self.add([carry.initial, carry.current, carry.next]);
+            }
+        }
+        count(self) > before
     }
 
     /// Drops what is not needed, and counts the uses of each value in what stays.
@@ -96,7 +104,7 @@ impl Needed {
 fn count_uses(statement: &Statement, uses: &mut [u32]) {
     let count = |value: Value| uses[value.index()] += 1;
     match statement {
-        Statement::Instruction(instruction) => instruction.inputs().for_each(count),
+        Statement::Instruction(instruction) => instruction.inputs().into_iter().for_each(count),
         Statement::Loop(inner) => {
             let carried = inner.carries.iter().flat_map(|carry| [carry.initial, carry.next]);
             carried.chain([inner.start, inner.end]).for_each(count);

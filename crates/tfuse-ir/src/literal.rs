@@ -21,6 +21,8 @@ impl Hash for Literal {
             self.0.bytes().iter().for_each(|bytes| bytes[..bytes.len().min(HASHED_BYTES)].hash(state));
         } else if let Ok(strings) = self.0.as_slice::<Bytes>() {
             strings.first().hash(state);
+        } else if let Ok(objects) = self.0.as_slice::<Object>() {
+            objects.first().hash(state);
         }
     }
 }

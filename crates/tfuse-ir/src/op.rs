@@ -238,6 +238,11 @@ impl Window {
         (Dim::from(self.size) - 1) * self.dilation + 1
     }
 
+    /// Whether the outputs are known to start at the first of this many inputs, and to see no padding.
+    pub fn is_inside(&self, inputs: &Dim) -> bool {
+        self.before.is(0) && inputs.is_at_least(self.reach())
+    }
+
     /// The length of the input with all the padding that the outputs see.
     pub fn reach(&self) -> Dim {
         (&self.output - 1) * self.stride + self.span()

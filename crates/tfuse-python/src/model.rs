@@ -10,6 +10,7 @@ use pyo3::types::{PyDict, PyMapping, PyString};
 use smallvec::SmallVec;
 use std::ffi::CString;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use tfuse::{LoadOptions, RunOptions, Signature};
 
@@ -64,7 +65,7 @@ pub fn load(
         let message = format!("{} holds numbered versions; using the newest, {version}", path.display());
         PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(message)?, 1)?;
     }
-    Ok(Model(model))
+    Ok(Model { model, output_names: OnceLock::new() })
 }
 
 fn positive(name: &str, value: i64) -> PyResult<usize> {
@@ -74,7 +75,11 @@ fn positive(name: &str, value: i64) -> PyResult<usize> {
 
 /// A compiled model. Many threads may call it at once.
 #[pyclass(module = "tfuse", frozen, weakref)]
-pub struct Model(tfuse::Model);
+pub struct Model {
+    model: tfuse::Model,
+    /// The keys of the default signature's results, which are made and hashed once.
+    output_names: OnceLock<Vec<Py<PyString>>>,
+}
 
 #[pymethods]
 impl Model {
@@ -87,24 +92,28 @@ impl Model {
         timeout: Option<f64>,
         memory_limit: Option<i64>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, start) = (inputs.py(), Instant::now());
-        let signature = match signature {
-            Some(key) => py.detach(|| self.0.signature(key)).map_err(raise)?,
-            None => self.0.default_signature(),
+        let (py, options) = (inputs.py(), limits(timeout, memory_limit)?);
+        let (signature, known_names) = match signature {
+            Some(key) => (py.detach(|| self.model.signature(key)).map_err(raise)?, &OnceLock::new()),
+            None => (self.model.default_signature(), &self.output_names),
         };
-        let inputs = gather(signature, inputs)?;
-        let views = inputs.iter().map(|(name, input)| Ok((*name, input.view()?)));
-        let views = views.collect::<PyResult<SmallVec<[_; 4]>>>()?;
+        let (mut given, mut views) = (Given::new(), SmallVec::<[_; 4]>::new());
+        gather(signature, inputs, &mut given)?;
+        for (name, input) in &given {
+            views.push((*name, input.view()?));
+        }
 
-        let interrupt = Interrupt::new(start);
+        let interrupt = Interrupt::new();
         let is_interrupted = || interrupt.poll();
-        let options = limits(start, timeout, memory_limit)?.cancel_when(&is_interrupted);
-        let outputs = py.detach(|| signature.run_with(views, options));
+        let views = views.drain(..);
+        let outputs = py.detach(|| signature.run_with(views, options.cancel_when(&is_interrupted)));
         interrupt.finish()?;
 
-        let arrays = PyDict::new(py);
-        for (name, tensor) in outputs.map_err(raise)?.drain() {
-            arrays.set_item(name, outputs::to_array(py, name, tensor)?)?;
+        let (mut outputs, arrays) = (outputs.map_err(raise)?, PyDict::new(py));
+        let keys =
+            known_names.get_or_init(|| outputs.iter().map(|(name, _)| PyString::new(py, name).unbind()).collect());
+        for (key, (name, tensor)) in keys.iter().zip(outputs.drain()) {
+            arrays.set_item(key.bind(py), outputs::to_array(py, name, tensor)?)?;
         }
         Ok(arrays)
     }
@@ -112,66 +121,69 @@ impl Model {
     /// The inputs of `run`, by name.
     #[getter]
     fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        info::by_name(py, self.0.inputs())
+        info::by_name(py, self.model.inputs())
     }
 
     /// The outputs of `run`, by name.
     #[getter]
     fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        info::by_name(py, py.detach(|| self.0.outputs()))
+        info::by_name(py, py.detach(|| self.model.outputs()))
     }
 
     /// The keys of the model's signatures, sorted.
     #[getter]
     fn signatures(&self) -> Vec<&str> {
-        self.0.signature_keys().collect()
+        self.model.signature_keys().collect()
     }
 
     /// The version that was taken from a folder of numbered versions, or `None`.
     #[getter]
     fn version(&self) -> Option<u64> {
-        self.0.version()
+        self.model.version()
     }
 
     /// How many programs the model has compiled so far. For tfuse's own tests.
     #[getter]
     fn _compilations(&self) -> usize {
-        tfuse::internal::compilations(&self.0)
+        tfuse::internal::compilations(&self.model)
     }
 
     fn __repr__(&self) -> String {
         let list = |infos: &[tfuse::TensorInfo]| infos.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-        format!("<tfuse.Model ({}) -> ({})>", list(self.0.inputs()), list(self.0.outputs()))
+        format!("<tfuse.Model ({}) -> ({})>", list(self.model.inputs()), list(self.model.outputs()))
     }
 }
 
-fn gather<'s, 'py>(
-    signature: &'s Signature,
-    inputs: &Bound<'py, PyAny>,
-) -> PyResult<SmallVec<[(&'s str, Input<'py>); 4]>> {
-    let input = |(name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
+type Given<'s, 'py> = SmallVec<[(&'s str, Input<'py>); 4]>;
+
+/// Fills a list in place: moving one takes a noticeable part of a small call.
+fn gather<'s, 'py>(signature: &'s Signature, inputs: &Bound<'py, PyAny>, given: &mut Given<'s, 'py>) -> PyResult<()> {
+    let mut add = |(name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
         let info = signature.input(name.cast::<PyString>()?.to_str()?).map_err(raise)?;
-        Ok((info.name(), Input::new(&value, info)?))
+        given.push((info.name(), Input::new(&value, info)?));
+        Ok(())
     };
     if let Ok(dict) = inputs.cast::<PyDict>() {
-        return dict.iter().map(input).collect();
+        return dict.iter().try_for_each(add);
     }
     match inputs.cast::<PyMapping>() {
-        Ok(mapping) => mapping.items()?.iter().map(|item| input(item.extract()?)).collect(),
+        Ok(mapping) => mapping.items()?.iter().try_for_each(|item| add(item.extract()?)),
         Err(_) => {
             Err(PyTypeError::new_err(format!("expected a dict of inputs by name, not {}", inputs.get_type().name()?)))
         }
     }
 }
 
-fn limits<'a>(start: Instant, timeout: Option<f64>, memory_limit: Option<i64>) -> PyResult<RunOptions<'a>> {
+fn limits<'a>(timeout: Option<f64>, memory_limit: Option<i64>) -> PyResult<RunOptions<'a>> {
     let mut options = RunOptions::new();
     if let Some(seconds) = timeout {
         if seconds.is_nan() || seconds < 0.0 {
             return Err(raise(format_args!("timeout must be a number of seconds, not {seconds}")));
         }
         // A time too far off for the clock is no deadline.
-        if let Some(deadline) = Duration::try_from_secs_f64(seconds).ok().and_then(|wait| start.checked_add(wait)) {
+        if let Some(deadline) =
+            Duration::try_from_secs_f64(seconds).ok().and_then(|wait| Instant::now().checked_add(wait))
+        {
             options = options.deadline(deadline);
         }
     }

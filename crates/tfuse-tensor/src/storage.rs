@@ -3,6 +3,7 @@
 use crate::{Bytes, Complex32, Complex64, DType, bf16, f16};
 use std::any::Any;
 use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// An element of a resource or variant tensor: a variable, a table, a list. The default holds nothing.
@@ -33,12 +34,21 @@ impl Object {
     pub fn into_inner<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
         self.value?.downcast().ok()
     }
+
+    fn address(&self) -> Option<*const ()> {
+        self.value.as_ref().map(|value| Arc::as_ptr(value).cast())
+    }
 }
 
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        let address = |object: &Self| object.value.as_ref().map(|value| Arc::as_ptr(value).cast::<()>());
-        address(self) == address(other)
+        self.address() == other.address()
+    }
+}
+
+impl Hash for Object {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
     }
 }
 

@@ -41,6 +41,7 @@ impl<'p, 'a> Arguments<'p, 'a> {
             }
         }
         match &missing[..] {
+            [] if self.ports.iter().all(|port| port.fallback.is_none()) => Ok(()),
             [] => self.check_twins(),
             [only] => Err(invalid(format_args!("missing input {only}"))),
             _ => Err(invalid(format_args!("missing inputs {}", missing.join(", ")))),

@@ -92,7 +92,9 @@ impl Signature {
             let result = self.variants.with_program(views, |program| {
                 let budget = options.budget();
                 budget.check_time()?;
-                execute(program, &views.iter().flatten().cloned().collect::<SmallVec<[_; 4]>>(), &budget)
+                let mut given = SmallVec::<[_; 4]>::new();
+                views.iter().flatten().for_each(|view| given.push(view.clone()));
+                execute(program, &given, &budget)
             });
             result.map_err(|error| arguments.explain(options.classify(error)))
         })

@@ -4,7 +4,7 @@ use dynasmrt::DynasmApi;
 use dynasmrt::aarch64::encode_logical_immediate_64bit;
 
 use super::Assembler;
-use super::registers::{SP, TEMPORARIES};
+use super::registers::{CLOBBERED, SP, TEMPORARIES};
 use crate::ir::{Compare, ScalarOp};
 use crate::target::Location::Integer;
 use crate::target::{Constraints, Location, Register, Target};
@@ -19,6 +19,7 @@ pub fn constraints(op: ScalarOp) -> Constraints {
     match op {
         ScalarOp::Add | ScalarOp::Mul | ScalarOp::And => Constraints { one_anywhere: 0b11, ..free },
         ScalarOp::Choose(_) => Constraints { anywhere: 0b1111, ..free },
+        ScalarOp::CountOnes => Constraints { clobbers: CLOBBERED.into_iter().collect(), ..free },
         _ => Constraints { anywhere: 0b10, ..free },
     }
 }
@@ -28,6 +29,16 @@ impl Assembler {
         match (op, operands) {
             (ScalarOp::StackArea(offset), []) => self.add_constant(r, SP, offset.into()),
             (ScalarOp::ShiftRightBy(bits), &[Location::Register(a)]) => emit!(self.code; asr X(r), X(a), bits.into()),
+            (ScalarOp::CountOnes, &[Location::Register(a)]) => {
+                let [bytes, _] = CLOBBERED;
+                emit!(self.code
+                    ; fmov D(bytes), X(a)
+                    ; cnt V(bytes).B8, V(bytes).B8
+                    ; addv B(bytes), V(bytes).B8
+                    ; fmov X(r), D(bytes)
+                );
+            }
+            (ScalarOp::TrailingZeros, &[Location::Register(a)]) => emit!(self.code; rbit X(r), X(a); clz X(r), X(r)),
             (ScalarOp::Choose(compare), &[a, b, then, otherwise]) => {
                 self.compare(a, b);
                 let [then, otherwise] = self.in_registers([then, otherwise]);

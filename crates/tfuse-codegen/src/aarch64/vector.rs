@@ -21,7 +21,7 @@ pub fn supports(op: Op, lane: Lane) -> bool {
         Op::Convert | Op::ShiftRightSigned(_) => lane.bytes() == 4,
         Op::Swap(bytes) | Op::ZipLow(bytes) | Op::ZipHigh(bytes) => usize::from(bytes) < VECTOR_BYTES,
         Op::Compare(compare) => compare != Compare::NotEqual,
-        Op::Block(_) | Op::EvenBlocks | Op::OddBlocks => false,
+        Op::Block(_) | Op::EvenBlocks | Op::OddBlocks | Op::SignBits => false,
         Op::Add | Op::Sub | Op::And | Op::AndNot | Op::Or | Op::Xor | Op::ShiftLeft(_) | Op::ShiftRight(_) => true,
         Op::Select | Op::FromScalar | Op::Broadcast | Op::CopyLane(_) | Op::NarrowMasks => true,
     }

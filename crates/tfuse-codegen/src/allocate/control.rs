@@ -47,7 +47,7 @@ impl<T: Target> Allocator<'_, T> {
 
         for carry in &inner.carries {
             if let Some(register) = head.register_of(carry.current) {
-                self.state.set(register, Held { value: carry.result, dirty: true });
+                self.hold(register, Held { value: carry.result, dirty: true });
             }
         }
         self.state.clear(counter);
@@ -56,7 +56,7 @@ impl<T: Target> Allocator<'_, T> {
     }
 
     pub(super) fn branch(&mut self, branch: &Branch) {
-        if branch.operands.iter().all(|&operand| self.state.register_of(operand).is_none()) {
+        if branch.operands.iter().all(|&operand| self.register_of(operand).is_none()) {
             self.fetch(branch.operands[0], RegisterSet::default());
         }
         let (otherwise, end) = (self.target.label(), self.target.label());
@@ -75,7 +75,7 @@ impl<T: Target> Allocator<'_, T> {
         });
         self.target.jump(end);
 
-        let joined = std::mem::replace(&mut self.state, before);
+        let joined = self.switch_to(before);
         self.target.bind(otherwise);
         self.hint_towards(&joined, &second);
         self.region(&branch.arms[1], |this| this.transfer(&joined, &second));
@@ -125,7 +125,7 @@ impl<T: Target> Allocator<'_, T> {
     fn place(&self, state: &mut State, wanted: &[(Value, Held)], excluded: RegisterSet) {
         let mut displaced = Vec::new();
         for &(source, held) in wanted {
-            match self.state.register_of(source).filter(|&own| state.is_free(own) && !excluded.contains(own)) {
+            match self.register_of(source).filter(|&own| state.is_free(own) && !excluded.contains(own)) {
                 Some(own) => state.set(own, held),
                 None => displaced.push(held),
             }

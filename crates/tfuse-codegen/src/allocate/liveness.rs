@@ -83,6 +83,17 @@ impl Liveness {
         &self.demands[&of.counter]
     }
 
+    /// As `next_use(..).is_some()`, which few values need.
+    pub fn is_live(&self, value: Value, position: Position, open: &[Region]) -> bool {
+        let &Lifetime { defined, last, .. } = self.lifetime(value);
+        match open.last() {
+            Some(region) if defined < region.start && position <= last => {
+                self.next_use(value, position, open).is_some()
+            }
+            _ => position < last,
+        }
+    }
+
     /// How far control runs from `position`, inside the regions `open`, before it uses `value`; `None` if it is dead.
     pub fn next_use(&self, value: Value, position: Position, open: &[Region]) -> Option<u64> {
         let Lifetime { defined, uses, .. } = self.lifetime(value);
@@ -141,12 +152,8 @@ impl Survey<'_> {
     fn instruction<T: Target>(&mut self, instruction: &Instruction) {
         let constraints = T::constraints(instruction.op);
         let anywhere = constraints.anywhere | if instruction.folded.is_none() { constraints.one_anywhere } else { 0 };
-        for (i, operand) in instruction.unfolded_operands() {
-            self.record_use::<T>(operand, anywhere >> i & 1 == 0);
-        }
-        for part in instruction.address.into_iter().flat_map(|address| address.parts()) {
-            self.record_use::<T>(part, true);
-        }
+        instruction.unfolded_operands().for_each(|(i, operand)| self.record_use::<T>(operand, anywhere >> i & 1 == 0));
+        instruction.address.inspect(|address| address.parts().for_each(|part| self.record_use::<T>(part, true)));
         if let Some(open) = self.loops.last_mut() {
             open.demand.clobbers = open.demand.clobbers.union(constraints.clobbers);
         }

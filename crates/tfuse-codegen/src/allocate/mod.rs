@@ -25,13 +25,14 @@ pub fn allocate<T: Target>(function: &Function, target: T) -> Vec<u8> {
         state: State::empty(),
         frame: Frame::after(function.stack_bytes),
         slots: vec![None; values],
+        last_held: vec![Register(0); values],
         hints: vec![None; values],
         carried: RegisterSet::default(),
         position: 0,
         regions: Vec::new(),
     };
     for (value, register) in ir::PARAMETERS.into_iter().zip(T::PARAMETERS) {
-        allocator.state.set(register, Held { value, dirty: true });
+        allocator.hold(register, Held { value, dirty: true });
     }
     allocator.state = allocator.live_state();
     allocator.block(&function.body);
@@ -46,6 +47,8 @@ struct Allocator<'a, T> {
     frame: Frame,
     /// By value, its spill slot once it has one.
     slots: Vec<Option<u32>>,
+    /// By value, the only register in which `state` can have it.
+    last_held: Vec<Register>,
     /// By value, the register that a meeting of paths will want it in.
     hints: Vec<Option<Register>>,
     /// The registers of the innermost loop's carried values, which temporaries should leave alone.
@@ -73,29 +76,35 @@ impl<'a, T: Target> Allocator<'a, T> {
         self.vacate(constraints.clobbers);
 
         let in_memory = folded.map(|(i, _)| i).or_else(|| self.operand_to_leave(operands, constraints.one_anywhere));
-        let needs_register = |&i: &usize| Some(i) != in_memory && constraints.anywhere >> i & 1 == 0;
-        let required = (0..operands.len()).filter(needs_register).map(|i| operands[i]);
-        let resident: RegisterSet = instruction.inputs().filter_map(|input| self.state.register_of(input)).collect();
+        let inputs = instruction.inputs();
+        let resident: RegisterSet = inputs.iter().filter_map(|&input| self.register_of(input)).collect();
         let mut locked = resident.union(constraints.clobbers);
-        for value in required.chain(address.iter().flat_map(|address| address.parts())) {
-            locked.insert(self.fetch(value, locked));
+        for (i, &operand) in operands.iter().enumerate() {
+            if Some(i) != in_memory && constraints.anywhere >> i & 1 == 0 {
+                locked.insert(self.fetch(operand, locked));
+            }
         }
-
-        let address = address.map(|address| address.map(|part| self.fetch(part, locked)));
+        let mut fetch = |part| {
+            let register = self.fetch(part, locked);
+            locked.insert(register);
+            register
+        };
+        let address = address.map(|address| address.map(&mut fetch));
         let locate = |(i, &operand)| match folded.filter(|&(folded, _)| folded == i).zip(address) {
             Some(((_, Load::Splat(bytes)), address)) => Location::Repeated(address, bytes),
             Some((_, address)) => Location::Memory(address),
             _ => self.location(operand),
         };
-        let locations: SmallVec<[Location; 4]> = operands.iter().enumerate().map(locate).collect();
-        for input in instruction.inputs() {
-            if let Some(register) = self.state.register_of(input).filter(|_| !self.is_live(input)) {
+        let mut locations = SmallVec::<[Location; 4]>::new();
+        operands.iter().enumerate().for_each(|operand| locations.push(locate(operand)));
+        for input in inputs {
+            if let Some(register) = self.register_of(input).filter(|_| !self.is_live(input)) {
                 self.state.clear(register);
             }
         }
         let result = result.map(|value| {
             let register = self.result_register(value, &locations, constraints, resident);
-            self.state.set(register, Held { value, dirty: true });
+            self.hold(register, Held { value, dirty: true });
             register
         });
         self.target.instruction(*op, result, &locations, address);
@@ -103,7 +112,7 @@ impl<'a, T: Target> Allocator<'a, T> {
 
     /// Of the operands in the bit set `allowed`, one that is best read from memory.
     fn operand_to_leave(&self, operands: &[Value], allowed: u8) -> Option<usize> {
-        (0..operands.len()).rfind(|&i| allowed >> i & 1 == 1 && self.state.register_of(operands[i]).is_none())
+        (0..operands.len()).rfind(|&i| allowed >> i & 1 == 1 && self.register_of(operands[i]).is_none())
     }
 
     /// `resident` holds the operands that were in registers before this instruction asked for them.
@@ -139,10 +148,10 @@ impl<'a, T: Target> Allocator<'a, T> {
 
     /// Brings `value` into a register, without disturbing those in `locked`.
     fn fetch(&mut self, value: Value, locked: RegisterSet) -> Register {
-        self.state.register_of(value).unwrap_or_else(|| {
+        self.register_of(value).unwrap_or_else(|| {
             let register = self.obtain(value, locked);
             self.target.load(register, self.location(value));
-            self.state.set(register, Held { value, dirty: false });
+            self.hold(register, Held { value, dirty: false });
             register
         })
     }
@@ -185,7 +194,7 @@ impl<'a, T: Target> Allocator<'a, T> {
             let Some(held) = self.state.get(register) else { continue };
             if let Some(other) = self.free_register(&self.state, held.value, registers) {
                 self.target.load(other, Location::Register(register));
-                self.state.set(other, held);
+                self.hold(other, held);
                 self.state.clear(register);
             } else {
                 self.evict(register);
@@ -194,7 +203,7 @@ impl<'a, T: Target> Allocator<'a, T> {
     }
 
     fn location(&self, value: Value) -> Location<'a> {
-        if let Some(register) = self.state.register_of(value) {
+        if let Some(register) = self.register_of(value) {
             return Location::Register(register);
         }
         match &self.function.definitions[value.index()].origin {
@@ -212,6 +221,22 @@ impl<'a, T: Target> Allocator<'a, T> {
         *self.slots[value.index()].get_or_insert_with(|| self.frame.claim(bytes, lifetime.defined, lifetime.last))
     }
 
+    fn register_of(&self, value: Value) -> Option<Register> {
+        Some(self.last_held[value.index()])
+            .filter(|&register| self.state.get(register).is_some_and(|held| held.value == value))
+    }
+
+    fn hold(&mut self, register: Register, held: Held) {
+        self.state.set(register, held);
+        self.last_held[held.value.index()] = register;
+    }
+
+    /// Goes on from the state of another path, and returns the present one.
+    fn switch_to(&mut self, state: State) -> State {
+        state.iter().for_each(|(register, held)| self.last_held[held.value.index()] = register);
+        std::mem::replace(&mut self.state, state)
+    }
+
     /// The state without the values that control can no longer reach a use of.
     fn live_state(&self) -> State {
         let mut live = State::empty();
@@ -224,7 +249,7 @@ impl<'a, T: Target> Allocator<'a, T> {
     }
 
     fn is_live(&self, value: Value) -> bool {
-        self.next_use(value).is_some()
+        self.liveness.is_live(value, self.position, &self.regions)
     }
 
     fn class(&self, value: Value) -> Class {

@@ -39,7 +39,7 @@ impl<'a, T: Target> Allocator<'a, T> {
         }
         moves.retain(|pending| pending.from != pending.to);
         self.move_all(moves, goal);
-        self.state = goal.clone();
+        self.switch_to(goal.clone());
     }
 
     /// Acts as if all `moves` read before any wrote.

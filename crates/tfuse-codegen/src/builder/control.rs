@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashSet;
-
 use super::{Cond, Int, Kernel, Mask, Vector};
 use crate::ir::{Block, Branch, Carry, Instruction, Loop, Merge, Statement, Value};
 
@@ -186,18 +184,26 @@ impl Kernel {
 
 /// Merges the runs of `block` that begin at `starts`. A chain sits out while it waits for a value that it shares.
 fn merge_chains(block: &mut Block, starts: &[usize]) {
-    let Some(&first) = starts.first() else { return };
-    let Some(instructions) = block[first..].iter().map(as_instruction).collect::<Option<Vec<_>>>() else { return };
-    let mut pending: FxHashSet<Value> = instructions.iter().filter_map(|instruction| instruction.result).collect();
+    let &[first, _, ..] = starts else { return };
+    let mut results = Vec::new();
+    for statement in &block[first..] {
+        let Some(instruction) = as_instruction(statement) else { return };
+        results.extend(instruction.result);
+    }
+    // Values are numbered in order, so a short table tells which of these are still to come.
+    let Some((lowest, highest)) = results.iter().min().zip(results.iter().max()) else { return };
+    let place = |value: Value| value.index().wrapping_sub(lowest.index());
+    let mut is_pending = vec![false; place(*highest) + 1];
+    results.iter().for_each(|&result| is_pending[place(result)] = true);
     let mut chains: Vec<VecDeque<Statement>> =
         starts.iter().rev().map(|&start| block.split_off(start).into()).collect();
     while chains.iter().any(|chain| !chain.is_empty()) {
         for chain in chains.iter_mut().rev() {
             if let Some(next) = chain.front().and_then(as_instruction)
-                && !next.inputs().any(|input| pending.contains(&input))
+                && !next.inputs().iter().any(|&input| is_pending.get(place(input)) == Some(&true))
             {
                 if let Some(result) = next.result {
-                    pending.remove(&result);
+                    is_pending[place(result)] = false;
                 }
                 block.extend(chain.pop_front());
             }

@@ -9,6 +9,8 @@ mod vector;
 
 use std::cell::{Cell, RefCell};
 
+use rustc_hash::FxHashMap;
+
 pub use control::Carried;
 pub use scalar::{Cond, Int};
 use scopes::Scopes;
@@ -24,12 +26,14 @@ use crate::{Code, Isa};
 pub struct Kernel {
     isa: Isa,
     scopes: RefCell<Scopes>,
+    /// The constants whose lanes are all alike, by their first eight bytes. Vector math asks for them very often.
+    uniforms: RefCell<FxHashMap<u64, Value>>,
     stack_bytes: Cell<usize>,
 }
 
 impl Kernel {
     pub fn new(isa: Isa) -> Kernel {
-        Kernel { isa, scopes: RefCell::new(Scopes::new()), stack_bytes: Cell::new(0) }
+        Kernel { isa, scopes: RefCell::new(Scopes::new()), uniforms: RefCell::default(), stack_bytes: Cell::new(0) }
     }
 
     pub fn isa(&self) -> Isa {

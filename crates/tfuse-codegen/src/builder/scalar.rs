@@ -166,6 +166,15 @@ impl Kernel {
         }
     }
 
+    pub fn count_ones(&self, a: impl Into<Int>) -> Int {
+        self.scalar(ScalarOp::CountOnes, [a.into()])
+    }
+
+    /// 64 for zero.
+    pub fn trailing_zeros(&self, a: impl Into<Int>) -> Int {
+        self.scalar(ScalarOp::TrailingZeros, [a.into()])
+    }
+
     pub fn less(&self, a: impl Into<Int>, b: impl Into<Int>) -> Cond {
         Cond { compare: Compare::Less, operands: [a.into(), b.into()] }
     }

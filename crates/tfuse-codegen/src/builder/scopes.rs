@@ -1,8 +1,15 @@
 //! The blocks being built: where each new instruction goes, and which earlier ones it may reuse.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 
-use crate::ir::{self, Address, Block, Class, Definition, Instruction, Op, Origin, ScalarOp, Statement, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::ir::{
+    self, Address, Block, Class, Definition, Instruction, Op, Operands, Origin, ScalarOp, Statement, Value,
+};
+
+/// Few kernels have more.
+const USUAL_VALUES: usize = 768;
 
 struct Scope {
     id: usize,
@@ -19,7 +26,8 @@ pub struct Scopes {
     definitions: Vec<Definition>,
     /// By value, the id of its scope.
     owners: Vec<usize>,
-    numbering: FxHashMap<Origin, Value>,
+    /// The latest value for each hash of an origin.
+    numbering: FxHashMap<u64, Value>,
 }
 
 impl Scopes {
@@ -27,9 +35,9 @@ impl Scopes {
         let mut scopes = Scopes {
             open: vec![Scope { id: 0, level: 0, block: Block::new() }],
             depths: vec![Some(0)],
-            definitions: Vec::new(),
-            owners: Vec::new(),
-            numbering: FxHashMap::default(),
+            definitions: Vec::with_capacity(USUAL_VALUES),
+            owners: Vec::with_capacity(USUAL_VALUES),
+            numbering: FxHashMap::with_capacity_and_hasher(USUAL_VALUES, FxBuildHasher),
         };
         for _ in ir::PARAMETERS {
             scopes.opaque(Class::Scalar);
@@ -85,30 +93,30 @@ impl Scopes {
 
     /// A constant or an argument: visible everywhere, and defined by no instruction.
     pub fn leaf(&mut self, class: Class, origin: Origin) -> Value {
-        self.known(&origin).unwrap_or_else(|| self.number(0, class, origin))
+        self.numbered(0, class, origin).0
     }
 
     /// The value of a pure op: an earlier one if visible, or else a new one outside the loops it does not depend on.
     pub fn pure(&mut self, op: Op, operands: &[Value]) -> Value {
-        let origin = Origin::Pure(op, operands.into());
-        if let Some(value) = self.known(&origin) {
-            return value;
-        }
         let level = operands.iter().map(|&operand| self.level_of(operand)).max().unwrap_or(0);
         let may_trap = matches!(op, Op::Scalar(ScalarOp::Div | ScalarOp::Rem));
         let depth = self.open.partition_point(|scope| may_trap || scope.level <= level) - 1;
-        let result = self.number(depth, op.result_class().expect("a pure op has a result"), origin);
-        let instruction =
-            Instruction { op, result: Some(result), operands: operands.into(), address: None, folded: None };
-        self.open[depth].block.push(Statement::Instruction(instruction));
+        let class = op.result_class().expect("a pure op has a result");
+        let operands = Operands::from_slice(operands);
+        let (result, is_new) = self.numbered(depth, class, Origin::Pure(op, operands.clone()));
+        if is_new {
+            let instruction = Instruction { op, result: Some(result), operands, address: None, folded: None };
+            self.open[depth].block.push(Statement::Instruction(instruction));
+        }
         result
     }
 
     /// Appends a load or a store.
     pub fn access(&mut self, op: Op, address: Address<Value>, operands: &[Value]) -> Option<Value> {
         let result = op.result_class().map(|class| self.opaque(class));
-        let instruction = Instruction { op, result, operands: operands.into(), address: Some(address), folded: None };
-        instruction.inputs().for_each(|input| self.assert_visible(input));
+        let instruction =
+            Instruction { op, result, operands: Operands::from_slice(operands), address: Some(address), folded: None };
+        instruction.inputs().into_iter().for_each(|input| self.assert_visible(input));
         self.block().push(Statement::Instruction(instruction));
         result
     }
@@ -121,14 +129,17 @@ impl Scopes {
         self.depths[self.owners[value.index()]].expect("a value is used outside the loop or branch that made it")
     }
 
-    fn known(&self, origin: &Origin) -> Option<Value> {
-        self.numbering.get(origin).copied().filter(|value| self.depths[self.owners[value.index()]].is_some())
-    }
-
-    fn number(&mut self, depth: usize, class: Class, origin: Origin) -> Value {
-        let value = self.define(depth, class, origin.clone());
-        self.numbering.insert(origin, value);
-        value
+    /// The visible value of this origin, or else a new one at the given depth; and whether it is new.
+    fn numbered(&mut self, depth: usize, class: Class, origin: Origin) -> (Value, bool) {
+        let next = Value(self.definitions.len() as u32);
+        let known = self.numbering.entry(FxBuildHasher.hash_one(&origin)).or_insert(next);
+        let is_visible = || self.depths[self.owners[known.index()]].is_some();
+        // Two origins with one hash only lose their sharing.
+        if *known != next && is_visible() && self.definitions[known.index()].origin == origin {
+            return (*known, false);
+        }
+        *known = next;
+        (self.define(depth, class, origin), true)
     }
 
     fn define(&mut self, depth: usize, class: Class, origin: Origin) -> Value {

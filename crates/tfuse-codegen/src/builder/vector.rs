@@ -2,7 +2,7 @@
 
 use super::{Int, Kernel};
 use crate::Lane;
-use crate::ir::{Class, Compare, Op, Operands, Origin, Value, VectorBytes, VectorOp};
+use crate::ir::{Class, Compare, Op, Origin, Value, VectorBytes, VectorOp};
 
 /// A full register of lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +41,11 @@ impl Kernel {
 
     /// The low bits of `bits` in every lane.
     pub fn constant_bits(&self, lane: Lane, bits: u64) -> Vector {
-        self.constant_lanes(lane, |_| bits)
+        let word = if lane.bytes() == size_of::<u64>() { bits } else { bits << 32 | u64::from(bits as u32) };
+        let known = self.uniforms.borrow().get(&word).copied();
+        let value = known.unwrap_or_else(|| self.constant_lanes(lane, |_| bits).value);
+        self.uniforms.borrow_mut().insert(word, value);
+        Vector { value, lane }
     }
 
     /// The low bits of `value` in every lane.
@@ -238,13 +242,17 @@ impl Kernel {
         self.mask_xor(mask, self.mask_constant(mask.0.lane, true))
     }
 
+    /// A bit for each lane. The target must have [`Isa::has_mask_bits`](crate::Isa::has_mask_bits).
+    pub fn mask_bits(&self, mask: Mask) -> Int {
+        Int::of(self.lanewise(VectorOp::SignBits, [mask.0]).value)
+    }
+
     /// A native op whose operands and result share one lane type.
     pub(super) fn lanewise<const N: usize>(&self, op: VectorOp, operands: [Vector; N]) -> Vector {
         let lane = operands[0].lane;
         assert!(operands.iter().all(|v| v.lane == lane), "{op:?} mixes lanes: {:?}", operands.map(Vector::lane));
         assert!(self.isa.supports(op, lane), "{op:?} is not defined on {lane:?}");
-        let values: Operands = operands.iter().map(|v| v.value).collect();
-        Vector { value: self.pure(Op::Vector(op, lane), &values), lane }
+        Vector { value: self.pure(Op::Vector(op, lane), &operands.map(|v| v.value)), lane }
     }
 
     fn combine_masks(&self, op: VectorOp, a: Mask, b: Mask) -> Mask {

@@ -89,6 +89,7 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Block(i) => (VEX_Vextractf128_xmmm128_ymm_imm8, ToBlock, Some(i)),
         Op::WidenBytes => (integer(lane, VEX_Vpmovzxbd_ymm_xmmm64, VEX_Vpmovzxbq_ymm_xmmm32), FromBlock, None),
         Op::NarrowMasks => (VEX_Vpacksswb_xmm_xmm_xmmm128, Blocks, None),
+        Op::SignBits => (by_width(lane, VEX_Vmovmskps_r64_ymm, VEX_Vmovmskpd_r64_ymm), UnaryRegister, None),
     };
     Entry::new(code, form, immediate)
 }

@@ -113,8 +113,8 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::WidenBytes => (integer(lane,
             EVEX_Vpmovzxbd_zmm_k1z_xmmm128, EVEX_Vpmovzxbq_zmm_k1z_xmmm64), FromBlock, None),
         Op::NarrowMasks => (EVEX_Vpacksswb_xmm_k1z_xmm_xmmm128, Blocks, None),
-        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::MulHalves | Op::FmaByFirst | Op::Maximum | Op::Minimum =>
-            return None,
+        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::MulHalves | Op::FmaByFirst | Op::Maximum | Op::Minimum
+        | Op::SignBits => return None,
     };
     Entry::new(code, form, immediate)
 }

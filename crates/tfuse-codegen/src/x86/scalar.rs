@@ -24,6 +24,7 @@ pub fn constraints(op: ScalarOp) -> Constraints {
             Constraints { anywhere: 0b11, clobbers: [RAX, RDX].into_iter().collect(), ..free }
         }
         ScalarOp::ShiftLeft | ScalarOp::ShiftRight | ScalarOp::ShiftRightBy(_) => Constraints { anywhere: 0b1, ..free },
+        ScalarOp::CountOnes | ScalarOp::TrailingZeros => Constraints { anywhere: 0b1, ..free },
         ScalarOp::Choose(_) => Constraints { one_anywhere: 0b11, anywhere: 0b1100, ..free },
         ScalarOp::StackArea(_) => free,
     }
@@ -59,6 +60,8 @@ impl<const BYTES: usize> Assembler<BYTES> {
                 self.load(result, a);
                 self.emit(Sar_rm64_imm8, &[result.into(), Operand::Byte(bits)]);
             }
+            (ScalarOp::CountOnes, &[a]) => self.emit(Popcnt_r64_rm64, &[result.into(), a.into()]),
+            (ScalarOp::TrailingZeros, &[a]) => self.emit(Tzcnt_r64_rm64, &[result.into(), a.into()]),
             (ScalarOp::Choose(compare), &[a, b, then, otherwise]) => {
                 let condition = self.compare(compare, a, b);
                 if then == Location::Register(result) {

@@ -45,7 +45,7 @@ impl Generator {
         let [u, v, w, x] = [(); 4].map(|()| self.rng.usize(..self.vectors));
         let constant = [0, 1, -1, 2, 3, 4, 7, 8, 9, 64, 1000, -129, 1 << 33, 0x1234_5678_9abc][self.rng.usize(..14)];
         match self.rng.u8(..if depth == 0 { 17 } else { 20 }) {
-            0..8 => Step::Scalar { op: self.rng.u8(..18), to: a, from: [b, c, d], constant },
+            0..8 => Step::Scalar { op: self.rng.u8(..20), to: a, from: [b, c, d], constant },
             8..16 => Step::Vector { op: self.rng.u8(..11), to: u, from: [v, w, x], scalar: a },
             16 => Step::Swap { scalars: [a, b], vectors: [u, v] },
             17 => {
@@ -141,6 +141,8 @@ impl Model {
                 self.integers[cell] = b;
                 c
             }
+            17 => a.count_ones().into(),
+            18 => a.trailing_zeros().into(),
             _ => constant,
         }
     }
@@ -245,6 +247,8 @@ impl Builder<'_> {
                 k.store_i64(cell, b);
                 c
             }
+            17 => k.count_ones(a),
+            18 => k.trailing_zeros(a),
             _ => constant.into(),
         }
     }

@@ -1,18 +1,16 @@
 //! The one matrix product, which also serves convolutions: its depth may run through several axes of the left operand.
 
-use super::loops::{Span, ceil_div, fold_axes, fold_vectors, for_each_task, spans};
-use super::program::{Program, Site};
-use super::{Size, Specification, Walk};
-use itertools::{Itertools, iproduct};
+use super::finish::{Corner, Finish, Matrix};
+use super::loops::{Span, ceil_div, fold_axes, for_each_task, spans};
+use super::{CACHE_LINE, Size, Specification, Walk};
+use itertools::Itertools;
 use tfuse_codegen::{Int, Kernel, Lane, Vector};
 
-/// Steps of depth in one trip of the inner loop.
+/// Steps of depth in one trip of a whole tile's inner loop.
 const DEPTH_UNROLL: i64 = 4;
 
 /// The sums that keep two FMA units of latency four busy.
 const SUMS_IN_FLIGHT: usize = 8;
-
-const CACHE_LINE: i64 = 64;
 
 /// `epilogue(left[batch, row, depth] × right[batch, depth, column])`. A task is a batch, a block of panels of columns,
 /// and a tile of rows.
@@ -31,10 +29,7 @@ pub struct Gemm {
     pub depth: Walk,
     pub right: Panels,
     pub ahead: Ahead,
-    /// Whether the epilogue's operands are too large to be in cache, so that it fetches those of the next tile.
-    pub streams_operands: bool,
-    pub program: Program,
-    pub operands: Vec<(Matrix, Size)>,
+    pub finish: Finish,
 }
 
 /// The sums that stay in registers.
@@ -42,20 +37,6 @@ pub struct Gemm {
 pub struct Tile {
     pub rows: usize,
     pub vectors: usize,
-}
-
-/// Where an operand's rows start.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Matrix {
-    pub base: usize,
-    pub batch: Walk,
-    pub row: Walk,
-}
-
-impl Matrix {
-    fn row(&self, k: &Kernel, batch: Int, row: Int) -> Int {
-        k.add(k.add(k.argument(self.base), self.batch.offset(k, batch)), self.row.offset(k, row))
-    }
 }
 
 /// The right operand, as panels that are one tile wide.
@@ -89,22 +70,19 @@ impl Specification for Gemm {
         let (rows, height) = (self.rows.get(k), self.tile.rows);
         let blocks = ceil_div(k, self.columns.get(k), self.panel_width(k) * self.block_panels);
         for_each_task(k, &[self.batches.get(k), blocks, ceil_div(k, rows, height)], |task| {
-            let (batch, block, row) = (task[0], task[1], k.mul(task[2], height));
-            let strip = |row: Int, height: usize| Strip { k, gemm: self, batch, row, height }.run(block, task[2]);
-            let last_rows = || match rows.constant() {
-                Some(rows) if (rows as usize).is_multiple_of(height) => {}
-                Some(rows) => strip(row, rows as usize % height),
-                None => {
-                    let rest = k.sub(rows, row);
-                    for part in
-                        (0..usize::BITS).map(|bit| 1 << bit).filter(|part| (self.row_multiple..height).contains(part))
-                    {
-                        let first = k.add(row, k.and(rest, -2 * part as i64));
-                        k.when(k.not_equal(k.and(rest, part), 0), || strip(first, part));
+            let (first_panel, row) = (k.mul(task[1], self.block_panels), k.mul(task[2], height));
+            let strip = Strip { k, gemm: self, batch: task[0], row, first_panel };
+            match rows.constant().map(|rows| rows % height as i64) {
+                Some(0) => strip.whole(task[2]),
+                rest => {
+                    let short = || strip.short(rest.map_or_else(|| k.sub(rows, row), Int::from));
+                    let whole_tiles = k.div(rows, height);
+                    match whole_tiles.constant() {
+                        Some(0) => short(),
+                        _ => k.branch(k.less(task[2], whole_tiles), || strip.whole(task[2]), short),
                     }
                 }
-            };
-            k.branch(k.less_equal(k.add(row, height), rows), || strip(row, height), last_rows);
+            }
         });
     }
 }
@@ -115,13 +93,13 @@ impl Gemm {
     }
 }
 
-/// A few rows of the result.
+/// A few rows of the result, across one block of panels.
 struct Strip<'a> {
     k: &'a Kernel,
     gemm: &'a Gemm,
     batch: Int,
     row: Int,
-    height: usize,
+    first_panel: Int,
 }
 
 /// The next address to prefetch, and how far it moves with each trip of the inner loop.
@@ -132,54 +110,99 @@ struct Prefetch {
 }
 
 impl Strip<'_> {
-    fn run(&self, block: Int, tile: Int) {
+    /// Visits each panel of the block, with its width.
+    fn for_each_panel(&self, visit: impl Fn(Int, Int)) {
         let (k, gemm) = (self.k, self.gemm);
         let (width, columns) = (gemm.panel_width(k), gemm.columns.get(k));
-        let whole_panels = k.div(columns, width);
-        let first = k.mul(block, gemm.block_panels);
-        let end = k.add(first, gemm.block_panels);
-
-        let prefetch = self.prefetches(first, k.min(end, ceil_div(k, columns, width)), tile);
-
-        let multiply = |panel: Int, width: usize| {
-            let spans = spans(k, k.mul(panel, gemm.panel_width(k)), width, k.isa().lanes(gemm.lane));
-            (self.multiply(panel, &spans, prefetch(panel)), spans)
-        };
-        // Short tiles are rare, so they share one row's code: generating it takes longer than running it.
-        let is_short = (2..gemm.tile.rows).contains(&self.height);
-        let tile = |panel: Int, width: usize| match multiply(panel, width) {
-            (sums, spans) if is_short => self.finish_through_memory(&sums, spans[0].first, width.into()),
-            (sums, spans) => self.finish(sums, spans),
-        };
-        k.repeat(first, k.min(end, whole_panels), 1, |panel| tile(panel, width));
-        let rest = k.rem(columns, width);
-        let is_last_block = k.less(whole_panels, end);
-        match rest.constant() {
-            Some(0) => {}
-            Some(rest) => k.when(is_last_block, || tile(whole_panels, rest as usize)),
-            None => k.when(is_last_block, || {
-                k.when(k.less(0, rest), || {
-                    self.finish_through_memory(&multiply(whole_panels, width).0, k.sub(columns, rest), rest)
-                });
-            }),
-        }
+        let (whole_panels, rest) = (k.div(columns, width), k.rem(columns, width));
+        let end = k.add(self.first_panel, gemm.block_panels);
+        k.repeat(self.first_panel, k.min(end, whole_panels), 1, |panel| visit(panel, width.into()));
+        k.when(k.less(0, rest), || k.when(k.less(whole_panels, end), || visit(whole_panels, rest)));
     }
 
-    /// For each panel of a block, its share of what is fetched ahead.
-    fn prefetches(&self, first: Int, end: Int, tile: Int) -> impl Fn(Int) -> Prefetch {
-        let (k, gemm, panels) = (self.k, self.gemm, self.k.sub(end, first));
+    fn corner(&self, panel: Int) -> Corner {
+        Corner { batch: self.batch, row: self.row, column: self.k.mul(panel, self.gemm.panel_width(self.k)) }
+    }
+
+    /// The vectors that a panel of this width is multiplied in.
+    fn spans(&self, width: Int) -> Vec<Span> {
+        let width = width.constant().map_or(self.gemm.panel_width(self.k), |width| width as usize);
+        spans(self.k, 0.into(), width, self.k.isa().lanes(self.gemm.lane))
+    }
+
+    fn whole(&self, tile: Int) {
+        let (k, gemm, height) = (self.k, self.gemm, self.gemm.tile.rows);
+        let prefetch = (gemm.ahead != Ahead::Nothing).then(|| self.prefetches(tile));
+        self.for_each_panel(|panel, width| {
+            let (spans, corner) = (self.spans(width), self.corner(panel));
+            let sums = self.multiply(panel, self.row, height, &spans, prefetch.as_ref().map(|share| share(panel)));
+            if let Some(width) = width.constant() {
+                gemm.finish.prefetch(k, corner, height..2 * height, width as usize);
+                return gemm.finish.in_registers(k, corner, &sums, &spans);
+            }
+            let area = k.stack(sums.len() * k.isa().vector_bytes());
+            self.put(area, &sums);
+            self.finish_rows(area, corner, height.into(), width);
+        });
+    }
+
+    /// Fewer rows than a tile's. These are rare, so they share one row's epilogue: generating it takes longer than
+    /// running it.
+    fn short(&self, rows: Int) {
+        let (k, gemm) = (self.k, self.gemm);
+        self.for_each_panel(|panel, width| {
+            let spans = self.spans(width);
+            let row_bytes = spans.len() * k.isa().vector_bytes();
+            let area = k.stack(gemm.tile.rows * row_bytes);
+            let part = |first: Int, height: usize| {
+                let sums = self.multiply(panel, k.add(self.row, first), height, &spans, None);
+                self.put(k.add(area, k.mul(first, row_bytes)), &sums);
+            };
+            match rows.constant() {
+                Some(rows) => part(0.into(), rows as usize),
+                None => {
+                    let heights = (0..usize::BITS).map(|bit| 1 << bit);
+                    for height in heights.filter(|height| (gemm.row_multiple..gemm.tile.rows).contains(height)) {
+                        let first = || k.and(rows, -2 * height as i64);
+                        k.when(k.not_equal(k.and(rows, height), 0), || part(first(), height));
+                    }
+                }
+            }
+            self.finish_rows(area, self.corner(panel), rows, width);
+        });
+    }
+
+    fn put(&self, area: Int, sums: &[Vector]) {
+        let (k, bytes) = (self.k, self.k.isa().vector_bytes());
+        let lanes = k.isa().lanes(self.gemm.lane);
+        sums.iter().enumerate().for_each(|(index, &sum)| k.store(k.add(area, index * bytes), sum, lanes));
+    }
+
+    fn finish_rows(&self, area: Int, corner: Corner, rows: Int, width: Int) {
+        let (k, gemm) = (self.k, self.gemm);
+        let row_bytes = self.spans(width).len() * k.isa().vector_bytes();
+        k.repeat(0, rows, 1, |row| {
+            let corner = Corner { row: k.add(corner.row, row), ..corner };
+            gemm.finish.in_memory(k, corner, gemm.lane, k.add(area, k.mul(row, row_bytes)), width);
+        });
+    }
+
+    /// For each panel of the block, a whole tile's share of what is fetched ahead.
+    fn prefetches(&self, tile: Int) -> impl Fn(Int) -> Prefetch {
+        let (k, gemm, first, height) = (self.k, self.gemm, self.first_panel, self.gemm.tile.rows);
+        let all_panels = ceil_div(k, gemm.columns.get(k), gemm.panel_width(k));
         let depth = gemm.depth.0.iter().fold(Int::from(1), |depth, (size, _)| k.mul(depth, size.get(k)));
         let trips = ceil_div(k, depth, DEPTH_UNROLL);
         let (start, step) = if gemm.ahead == Ahead::Rows {
-            let per_trip = self.height * DEPTH_UNROLL as usize * gemm.lane.bytes();
-            let all_panels = ceil_div(k, gemm.columns.get(k), gemm.panel_width(k));
+            let per_trip = height * DEPTH_UNROLL as usize * gemm.lane.bytes();
             let step = k.min(ceil_div(k, per_trip.into(), k.min(all_panels, gemm.block_panels)), CACHE_LINE);
-            (gemm.left.row(k, self.batch, k.add(self.row, self.height)), step)
+            (gemm.left.row(k, self.batch, k.add(self.row, height)), step)
         } else {
             // The tiles of a block share out the fetching of the next one.
-            let tiles = k.max(k.div(gemm.rows.get(k), self.height), 1);
+            let (tiles, end) =
+                (k.max(k.div(gemm.rows.get(k), height), 1), k.min(k.add(first, gemm.block_panels), all_panels));
             let step = k.min(ceil_div(k, k.mul(gemm.right.depth_stride.get(k), DEPTH_UNROLL), tiles), CACHE_LINE);
-            (k.add(self.panel(end), k.mul(k.mul(tile, panels), k.mul(step, trips))), step)
+            (k.add(self.panel(end), k.mul(k.mul(tile, k.sub(end, first)), k.mul(step, trips))), step)
         };
         move |panel| Prefetch { address: k.add(start, k.mul(k.sub(panel, first), k.mul(step, trips))), step }
     }
@@ -190,13 +213,13 @@ impl Strip<'_> {
         k.add(matrix, k.mul(index, right.panel_stride.get(k)))
     }
 
-    /// The tile's sums, row by row.
-    fn multiply(&self, panel: Int, spans: &[Span], prefetch: Prefetch) -> Vec<Vector> {
+    /// The sums of some rows of a panel, row by row.
+    fn multiply(&self, panel: Int, row: Int, height: usize, spans: &[Span], prefetch: Option<Prefetch>) -> Vec<Vector> {
         let (k, gemm) = (self.k, self.gemm);
-        let (lanes, size) = (k.isa().lanes(gemm.lane), self.height * spans.len());
-        let rows = (0..self.height).map(|i| gemm.left.row(k, self.batch, k.add(self.row, i))).collect_vec();
-        // A small tile keeps several sets of sums, so that one step need not wait for the one before.
-        let sets = (SUMS_IN_FLIGHT / size).clamp(1, DEPTH_UNROLL as usize);
+        let (lanes, size) = (k.isa().lanes(gemm.lane), height * spans.len());
+        let rows = (0..height).map(|i| gemm.left.row(k, self.batch, k.add(row, i))).collect_vec();
+        let sets = sets(size);
+        let unroll = if height == gemm.tile.rows { DEPTH_UNROLL } else { sets as i64 };
         let step = |sums: &mut [Vector], left: Int, right: Int| {
             let load = |(j, span): (usize, &Span)| {
                 let count = if gemm.right.is_padded { lanes } else { span.count };
@@ -209,23 +232,22 @@ impl Strip<'_> {
             }
         };
 
-        // A short tile is bound by its loads, and a prefetch would make it a quarter slower.
-        let prefetches = gemm.ahead != Ahead::Nothing && self.height == gemm.tile.rows;
         let unit = (Size::Fixed(1), Size::Fixed(0));
         let (&(length, stride), outer) = gemm.depth.0.split_last().unwrap_or((&unit, &[]));
         let (length, stride, depth_stride) = (length.get(k), stride.get(k), gemm.right.depth_stride.get(k));
-        let start = (vec![k.constant(gemm.lane, 0.0); sets * size], self.panel(panel), prefetch.address);
+        let ahead = prefetch.map_or(0.into(), |prefetch| prefetch.address);
+        let start = (vec![k.constant(gemm.lane, 0.0); sets * size], self.panel(panel), ahead);
         let sizes = outer.iter().map(|(size, _)| size.get(k)).collect_vec();
         let (sums, ..) = fold_axes(k, &sizes, &[], start, &|position, carried| {
             let offsets = position.iter().zip(outer).map(|(&index, (_, stride))| k.mul(index, stride.get(k)));
             let mut state = (carried, offsets.fold(Int::from(0), |sum, offset| k.add(sum, offset)));
-            let rest = k.rem(length, DEPTH_UNROLL);
+            let rest = k.rem(length, unroll);
             let tail = rest.constant().map_or((rest, 1), |rest| (rest.min(1).into(), rest));
-            for (trips, steps) in [(k.div(length, DEPTH_UNROLL), DEPTH_UNROLL), tail] {
+            for (trips, steps) in [(k.div(length, unroll), unroll), tail] {
                 state = k.fold(0, trips, 1, state, |_, ((mut sums, right, mut ahead), left)| {
-                    if prefetches {
+                    if let Some(Prefetch { step, .. }) = prefetch {
                         k.prefetch(ahead);
-                        ahead = k.add(ahead, prefetch.step);
+                        ahead = k.add(ahead, step);
                     }
                     for index in 0..steps {
                         let sums = &mut sums[index as usize % sets * size..][..size];
@@ -239,55 +261,9 @@ impl Strip<'_> {
         let total = |i: usize| sums.iter().skip(i).step_by(size).copied().tree_reduce(|a, b| k.vadd(a, b));
         (0..size).filter_map(total).collect()
     }
+}
 
-    fn epilogue(&self, sum: Vector, row: Int, span: Span) {
-        let k = self.k;
-        let locate = |operand: usize| {
-            let (matrix, stride) = &self.gemm.operands[operand];
-            (k.add(matrix.row(k, self.batch, row), k.mul(span.first, stride.get(k))), *stride)
-        };
-        self.gemm.program.finish(k, sum, &Site { count: span.count, locate: &locate });
-    }
-
-    fn finish(&self, sums: Vec<Vector>, spans: Vec<Span>) {
-        let (k, gemm) = (self.k, self.gemm);
-        if gemm.streams_operands && self.height == gemm.tile.rows {
-            let moving = gemm
-                .operands
-                .iter()
-                .filter(|(matrix, _)| matrix.row.0.iter().any(|&(_, stride)| stride != Size::Fixed(0)));
-            let lines = spans.iter().step_by((CACHE_LINE as usize / k.isa().vector_bytes()).max(1));
-            for ((matrix, stride), i, span) in iproduct!(moving, self.height..2 * self.height, lines) {
-                k.prefetch(k.add(matrix.row(k, self.batch, k.add(self.row, i)), k.mul(span.first, stride.get(k))));
-            }
-        }
-        let places = iproduct!(0..self.height, spans).zip(sums).collect_vec();
-        for group in places.chunks(super::map::UNROLL) {
-            self.k.interleave(group.len(), |index| {
-                let ((i, span), sum) = group[index];
-                self.epilogue(sum, self.k.add(self.row, i), span);
-            });
-        }
-    }
-
-    /// Finishes one row at a time. The width may be known only at run time.
-    fn finish_through_memory(&self, sums: &[Vector], first_column: Int, width: Int) {
-        let (k, lane) = (self.k, self.gemm.lane);
-        let (lanes, bytes) = (k.isa().lanes(lane), k.isa().vector_bytes());
-        let tile = k.stack(sums.len() * bytes);
-        sums.iter().enumerate().for_each(|(index, &sum)| k.store(k.add(tile, index * bytes), sum, lanes));
-        let vectors = sums.len() / self.height;
-        k.repeat(0, self.height, 1, |i| {
-            let row = k.add(tile, k.mul(i, vectors * bytes));
-            let unroll = if width.constant().is_some() { vectors } else { 1 };
-            fold_vectors(k, width, [lanes, unroll], (), &|spans, ()| {
-                k.interleave(spans.len(), |index| {
-                    let Span { first, count } = spans[index];
-                    let sum =
-                        k.load(lane, k.add(row, k.mul(first, lane.bytes())), lanes.min(count.next_power_of_two()));
-                    self.epilogue(sum, k.add(self.row, i), Span { first: k.add(first_column, first), count });
-                });
-            });
-        });
-    }
+/// A small tile keeps several sets of sums, so that one step need not wait for the one before.
+fn sets(sums: usize) -> usize {
+    (SUMS_IN_FLIGHT / sums).clamp(1, DEPTH_UNROLL as usize)
 }

@@ -3,15 +3,19 @@
 //! A kernel is generated from a specification: plain data in which each size is a constant or an argument.
 //! Equal specifications share their code. All strides are in bytes.
 
+pub mod finish;
 pub mod gemm;
 mod loops;
 pub mod map;
 pub mod program;
+pub mod sparse;
 pub mod window;
 pub mod winograd;
 
 use std::hash::Hash;
 use tfuse_codegen::{Int, Kernel};
+
+const CACHE_LINE: usize = 64;
 
 pub trait Specification: Clone + Eq + Hash + 'static {
     /// For profiles.

@@ -1,6 +1,7 @@
 //! The arguments of one launch, gathered while its kernel is specified.
 
 use super::{Lowering, View};
+use crate::kernels::finish::Matrix;
 use crate::kernels::{Access, Size, Specification, Walk};
 use std::ops::Range;
 use tfuse_codegen::Kernel;
@@ -52,6 +53,11 @@ impl Arguments {
             base: self.address(view),
             strides: (0..view.shape().len()).map(|axis| self.stride(view, axis)).collect(),
         }
+    }
+
+    /// `rows` are the axes of the rows, and those before them are the batch's.
+    pub fn matrix(&mut self, view: &View, rows: &Range<usize>) -> Matrix {
+        Matrix { base: self.address(view), batch: self.walk(view, 0..rows.start), row: self.walk(view, rows.clone()) }
     }
 
     pub fn walk(&mut self, view: &View, axes: Range<usize>) -> Walk {

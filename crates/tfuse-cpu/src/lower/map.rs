@@ -6,7 +6,7 @@ use super::{Lowering, View};
 use crate::kernels::map::{Lookup, Map, UNROLL, Vectors};
 use crate::kernels::program::Action;
 use itertools::{Itertools, izip};
-use tfuse_ir::Node;
+use tfuse_ir::{Node, runs};
 use tfuse_runtime::Argument;
 use tfuse_tensor::{DType, Dim, Result};
 
@@ -45,7 +45,9 @@ fn merged_axes(shape: &[Dim], views: &[&View], axes: impl Iterator<Item = usize>
 
 impl Lowering<'_, '_, '_> {
     pub(super) fn copy(&mut self, from: &View, to: &View) -> Result<()> {
-        self.map(Epilogue::single(to, |epilogue| epilogue.load(from)), &[], None)
+        let walk = |view: &View| (view.buffer, view.layout.offset.clone(), runs(view.shape(), &view.layout.strides));
+        let is_in_place = from.shape() == to.shape() && walk(from) == walk(to);
+        if is_in_place { Ok(()) } else { self.map(Epilogue::single(to, |epilogue| epilogue.load(from)), &[], None) }
     }
 
     pub(super) fn gather(&mut self, node: &Node, axis: usize, mut epilogue: Epilogue) -> Result<()> {

@@ -39,6 +39,7 @@ impl Lowering<'_, '_, '_> {
             buffer: self.segment.temporary(Dim::ZERO),
             dtype: weights.tensor.dtype(),
             layout: Strided::dense(shape),
+            is_streamed: false,
         };
         Right { view, constant: Some(weights) }
     }
@@ -52,15 +53,18 @@ impl Lowering<'_, '_, '_> {
     ) -> Result<Panels> {
         let Right { view, constant } = right;
         let axes = view.axes();
-        let (columns, column_stride) = &axes[axes.len() - 1];
-        let (batch, depth) = (&axes[..batch_axes], &axes[batch_axes..axes.len() - 1]);
+        let ((columns, _), depth) = (&axes[axes.len() - 1], &axes[batch_axes..axes.len() - 1]);
         let depth_size: Dim = depth.iter().map(|(size, _)| size).product();
         let depth_runs =
             runs(&view.shape()[batch_axes..axes.len() - 1], &view.layout.strides[batch_axes..axes.len() - 1]);
         let bytes = |elements: &Dim| elements * view.dtype.size();
 
         let is_small = bytes(&(&depth_size * columns)).as_size().is_some_and(|bytes| bytes <= IN_PLACE_BYTES);
-        if constant.is_none() && is_small && view.last_axis_is_packed() && depth_runs.len() <= 1 {
+        if constant.is_none()
+            && (is_small || self.is_padded(&view))
+            && view.last_axis_is_packed()
+            && depth_runs.len() <= 1
+        {
             return Ok(Panels {
                 base: arguments.address(&view),
                 batch: arguments.walk(&view, 0..batch_axes),
@@ -70,27 +74,9 @@ impl Lowering<'_, '_, '_> {
             });
         }
 
-        // The source as `[batch.., panel, depth.., column]`, where the last panel may reach past the columns.
-        let distinct =
-            batch.iter().map(|(size, stride)| (if stride.is(0) { Dim::ONE } else { size.clone() }, stride.clone()));
-        let panel_axis = (columns.ceil_div(width), column_stride * width);
-        let source = view.with_axes(
-            distinct.chain([panel_axis]).chain(depth.to_vec()).chain([(width.into(), column_stride.clone())]),
-        );
+        let source = in_panels(&view, batch_axes, width);
         let packed = match constant {
-            Some(Weights { value, tensor, transform }) => {
-                let layout = Strided::dense(source.shape());
-                let packing = Packing::new(&source, batch_axes, columns)?;
-                let (size, key) = (bytes(&layout.count()).evaluate_size(&[])?, (packing.clone(), transform));
-                let fill = move |packed: &mut [u8]| {
-                    match transform {
-                        Some(transform) => transform_filter(transform, &tensor, width, packed),
-                        None => packing.run(&tensor, packed),
-                    }
-                    tensor.bytes().into_iter().for_each(tfuse_tensor::release_pages);
-                };
-                View { buffer: self.segment.packed(value, key, size, fill), dtype: view.dtype, layout }
-            }
+            Some(weights) => self.pack(weights, &source, batch_axes, columns, false)?,
             None => self.pack_at_run_time(&source, batch_axes, columns, width)?,
         };
         let repeated = packed
@@ -102,6 +88,42 @@ impl Lowering<'_, '_, '_> {
             depth_stride: arguments.size(&bytes(&width.into())),
             is_padded: true,
         })
+    }
+
+    /// The panels of float32 weights, and the number that a product may pass over in its left operand. That is zero,
+    /// unless a weight is not finite: then it is NaN, which nothing equals.
+    pub(super) fn skippable_panels(&mut self, right: Right, batch_axes: usize, width: usize) -> Result<(View, View)> {
+        let (source, shape) = (in_panels(&right.view, batch_axes, width), right.view.shape());
+        let weights = right.constant.expect("only constants are known to be finite");
+        let panels = self.pack(weights, &source, batch_axes, &shape[shape.len() - 1], true)?;
+        let skipped = panels.with(Strided { offset: panels.layout.count(), ..Strided::dense(&[]) });
+        Ok((panels, skipped))
+    }
+
+    fn pack(
+        &mut self,
+        weights: Weights,
+        source: &View,
+        panel_axis: usize,
+        columns: &Dim,
+        adds_skipped: bool,
+    ) -> Result<View> {
+        let (Weights { value, tensor, transform }, dtype) = (weights, source.dtype);
+        let (layout, packing) = (Strided::dense(source.shape()), Packing::new(source, panel_axis, columns)?);
+        let (size, key) = ((layout.count() * dtype.size()).evaluate_size(&[])?, (packing.clone(), transform));
+        let fill = move |packed: &mut [u8]| {
+            let (panels, skipped) = packed.split_at_mut(size);
+            match transform {
+                Some(transform) => transform_filter(transform, &tensor, packing.width / dtype.size(), panels),
+                None => packing.run(&tensor, panels),
+            }
+            if adds_skipped && !are_finite(tensor.as_slice().unwrap_or_default()) {
+                skipped.copy_from_slice(&f32::NAN.to_ne_bytes());
+            }
+            tensor.bytes().into_iter().for_each(tfuse_tensor::release_pages);
+        };
+        let bytes = size + usize::from(adds_skipped) * dtype.size();
+        Ok(View { buffer: self.segment.packed(value, key, bytes, fill), dtype, layout, is_streamed: false })
     }
 
     /// Copies the whole panels and then the last. What lies beyond it is multiplied, but never stored.
@@ -120,6 +142,20 @@ impl Lowering<'_, '_, '_> {
         }
         Ok(packed)
     }
+}
+
+/// `[batch.., depth.., column]` as `[batch.., panel, depth.., column]`, where the last panel may reach past the columns.
+fn in_panels(view: &View, batch_axes: usize, width: usize) -> View {
+    let mut axes = view.axes();
+    let (columns, stride) = axes.pop().expect("a matrix has columns");
+    axes[..batch_axes].iter_mut().filter(|(_, stride)| stride.is(0)).for_each(|(size, _)| *size = Dim::ONE);
+    axes.insert(batch_axes, (columns.ceil_div(width), &stride * width));
+    view.with_axes(axes.into_iter().chain([(width.into(), stride)]))
+}
+
+/// With no early exit, so that it is vectorised.
+fn are_finite(numbers: &[f32]) -> bool {
+    numbers.iter().fold(true, |all, number| all & number.is_finite())
 }
 
 /// The copy of a constant into panels. Its columns are neighbours, and so are its axes of depth.

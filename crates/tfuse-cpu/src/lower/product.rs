@@ -3,8 +3,10 @@
 use super::arguments::{Arguments, Work};
 use super::panels::Right;
 use super::program::Epilogue;
-use super::{Lowering, View};
-use crate::kernels::gemm::{Ahead, Gemm, Matrix, Tile};
+use super::sparse::has_many_zeros;
+use super::{Lowering, Schedule, View, usual};
+use crate::kernels::finish::{Finish, Operand};
+use crate::kernels::gemm::{Ahead, Gemm, Tile};
 use crate::kernels::program::{Action, lane_of};
 use std::ops::Range;
 use tfuse_codegen::Isa;
@@ -13,9 +15,6 @@ use tfuse_tensor::{Dim, Result};
 
 /// A block of the right operand shares a 512 KB second-level cache with the next block and with the rows that pass.
 const BLOCK_BYTES: usize = 128 << 10;
-
-/// An operand of this size does not stay in the second-level cache from one kernel to the next.
-const STREAMED_BYTES: i64 = 256 << 10;
 
 /// What one core reads from its second-level cache in a cycle, which bounds a product of few rows.
 const CACHED_BYTES_PER_CYCLE: usize = 26;
@@ -36,15 +35,29 @@ pub struct Product {
     pub right: Right,
     pub batch_axes: usize,
     pub row_axes: usize,
+    /// Of the left operand.
+    pub has_many_zeros: bool,
 }
 
 impl Lowering<'_, '_, '_> {
     pub(super) fn matmul(&mut self, node: &Node, epilogue: Epilogue) -> Result<()> {
-        let (left, right) = (self.view(node.inputs[0])?, self.right_operand(node.inputs[1])?);
-        let batch = &epilogue.shape[..epilogue.shape.len() - 2];
+        let left = self.view(node.inputs[0])?;
+        if self.runs_down_columns(&epilogue) {
+            let (weights, right) = (self.view(node.inputs[1])?, Right { view: left.transposed(), constant: None });
+            let product =
+                Product { left: weights.transposed(), right, batch_axes: 0, row_axes: 1, has_many_zeros: false };
+            return self.product(product, epilogue.transposed());
+        }
+        let right = self.right_operand(node.inputs[1])?;
+        let shape = self.function.ty(node.outputs[0]).dims()?;
+        let batch = &shape[..shape.len() - 2];
         let batched =
             |view: &View| view.with(view.layout.broadcast(&[batch, &view.shape()[view.shape().len() - 2..]].concat()));
-        let (left, mut view) = (batched(&left), batched(&right.view));
+        let (mut left, mut view) = (batched(&left), batched(&right.view));
+        if let Schedule::Band(band) = &self.schedule {
+            left = band.rows_of(&left, &band.rows);
+            view = if batch.len() > 1 { band.rows_of(&view, &band.rows) } else { band.image_of(&view) };
+        }
         // Axes along which the right operand stays the same only add rows.
         let moves = |(size, stride): &(Dim, Dim)| !size.is(1) && !stride.is(0);
         let mut axes = view.axes();
@@ -52,46 +65,29 @@ impl Lowering<'_, '_, '_> {
         axes.drain(batch_axes..batch.len());
         view = view.with_axes(axes);
         let row_axes = batch.len() - batch_axes + 1;
-        self.product(Product { left, right: Right { view, ..right }, batch_axes, row_axes }, epilogue)
+        let has_many_zeros = has_many_zeros(self.function, node.inputs[0]);
+        self.product(Product { left, right: Right { view, ..right }, batch_axes, row_axes, has_many_zeros }, epilogue)
     }
 
     pub(super) fn product(&mut self, product: Product, epilogue: Epilogue) -> Result<()> {
-        let Product { left, right, batch_axes, row_axes } = product;
-        let (batch, row, depth) =
-            (0..batch_axes, batch_axes..batch_axes + row_axes, batch_axes + row_axes..left.shape().len());
+        let &Product { ref left, ref right, batch_axes, row_axes, .. } = &product;
+        let (row, depth) = (batch_axes..batch_axes + row_axes, batch_axes + row_axes..left.shape().len());
         let count = |axes: &Range<usize>| left.shape()[axes.clone()].iter().product::<Dim>();
-        let (batches, rows, depth_size) = (count(&batch), count(&row), count(&depth));
+        let (batches, rows, depth_size) = (count(&(0..batch_axes)), count(&row), count(&depth));
         let columns = right.view.shape()[right.view.shape().len() - 1].clone();
 
         let runs_along_depth = left.axes().last().is_some_and(|(_, stride)| stride.is(1));
         let is_plain = right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
         if columns.is(1) && is_plain && runs_along_depth && depth_size.is_at_least(LEAST_DOT_DEPTH) {
-            return self.dot(&left, right, depth, epilogue);
+            return self.dot(&product.left, product.right, depth, epilogue);
         }
 
         let (isa, lane) =
             (self.segment.isa(), lane_of(left.dtype).expect("the policy admits only dtypes that have lanes"));
-        let tile = choose_tile(isa, columns.as_size().map(|columns| columns.div_ceil(isa.lanes(lane))));
-        let width = tile.vectors * isa.lanes(lane);
-        let panel_bytes = depth_size.as_size().map(|depth| depth.saturating_mul(width * lane.bytes()));
-        let mut block_panels = panel_bytes.map_or(DEFAULT_BLOCK_PANELS, |bytes| (BLOCK_BYTES / bytes).max(1));
-        if let Some(panels) = columns.ceil_div(width).as_size() {
-            block_panels = panels.div_ceil(panels.div_ceil(block_panels));
-        }
-
-        let mut arguments = Arguments::default();
-        let matrix = |arguments: &mut Arguments, view: &View| Matrix {
-            base: arguments.address(view),
-            batch: arguments.walk(view, batch.clone()),
-            row: arguments.walk(view, row.clone()),
-        };
-        let operand = |view| (matrix(&mut arguments, view), arguments.stride(view, row.end));
-        let operands = epilogue.operands.iter().map(operand).collect();
         let vectors = &batches * &rows * columns.ceil_div(isa.lanes(lane));
         let [low, high] = left.layout.reach();
         let left_reach = (high - low) * left.dtype.size();
         let work = Work {
-            tasks: &batches * columns.ceil_div(width * block_panels) * rows.ceil_div(tile.rows),
             flops: &batches * &rows * &columns * &depth_size * 2,
             // A convolution's windows overlap, so its input is smaller than its view.
             bytes: left.bytes().at_most(left_reach)
@@ -100,19 +96,28 @@ impl Lowering<'_, '_, '_> {
                 + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
             ..Work::default()
         };
+        if let Some(sparse) = self.choose_sparse(&product) {
+            return self.sparse_product(product, sparse, epilogue, work);
+        }
+
+        let tile = choose_tile(isa, rows.as_size(), columns.as_size().map(|columns| columns.div_ceil(isa.lanes(lane))));
+        let width = tile.vectors * isa.lanes(lane);
+        let panel_bytes = depth_size.as_size().map(|depth| depth.saturating_mul(width * lane.bytes()));
+        let mut block_panels = panel_bytes.map_or(DEFAULT_BLOCK_PANELS, |bytes| (BLOCK_BYTES / bytes).max(1));
+        if let Some(panels) = columns.ceil_div(width).as_size() {
+            block_panels = panels.div_ceil(panels.div_ceil(block_panels));
+        }
+        let tasks = &batches * columns.ceil_div(width * block_panels) * rows.ceil_div(tile.rows);
         let divides =
             |multiple: &usize| tile.rows.is_multiple_of(*multiple) && rows.exact_div(&(*multiple).into()).is_some();
-        let is_streamed = |bytes: Dim| usual(&bytes) > STREAMED_BYTES;
-        let ahead = if is_streamed(left.bytes()) && usual(&rows) > 2 * usual(&columns) {
-            Ahead::Rows
-        } else if right.constant.is_some() {
-            Ahead::Block
-        } else {
-            Ahead::Nothing
+        let ahead = match right.constant {
+            _ if left.is_streamed && usual(&rows) > 2 * usual(&columns) => Ahead::Rows,
+            Some(_) => Ahead::Block,
+            None => Ahead::Nothing,
         };
+        let mut arguments = Arguments::default();
         let gemm = Gemm {
             ahead,
-            streams_operands: is_streamed(&batches * &rows * &columns * lane.bytes()),
             lane,
             batches: arguments.size(&batches),
             rows: arguments.size(&rows),
@@ -120,13 +125,12 @@ impl Lowering<'_, '_, '_> {
             columns: arguments.size(&columns),
             tile,
             block_panels,
-            left: matrix(&mut arguments, &left),
-            depth: arguments.walk(&left, depth),
-            right: self.panels(right, batch_axes, width, &mut arguments)?,
-            program: epilogue.program,
-            operands,
+            left: arguments.matrix(left, &row),
+            depth: arguments.walk(left, depth),
+            right: self.panels(product.right, batch_axes, width, &mut arguments)?,
+            finish: finish(&mut arguments, epilogue, &row),
         };
-        self.launch(gemm, arguments, work);
+        self.launch(gemm, arguments, Work { tasks, ..work });
         Ok(())
     }
 
@@ -156,23 +160,30 @@ impl Lowering<'_, '_, '_> {
     }
 }
 
-/// A size for a batch of one, for choices that must be made before any call.
-fn usual(size: &Dim) -> i64 {
-    size.substitute(&|_| Dim::ONE).as_constant().unwrap_or(0)
+/// The epilogue of a product whose rows are the given axes.
+pub fn finish(arguments: &mut Arguments, epilogue: Epilogue, rows: &Range<usize>) -> Finish {
+    let operand = |view: &View| {
+        let moves = view.layout.strides[rows.clone()].iter().any(|stride| !stride.is(0));
+        let (matrix, stride) = (arguments.matrix(view, rows), arguments.stride(view, rows.end));
+        Operand { matrix, stride, is_streamed: view.is_streamed && moves }
+    };
+    Finish { operands: epilogue.operands.iter().map(operand).collect(), program: epilogue.program }
 }
 
-/// The tile that takes the fewest cycles for each row, given the vectors that a row fills.
-fn choose_tile(isa: Isa, row_vectors: Option<usize>) -> Tile {
-    // Beside the sums, registers hold one step of the right operand and one element of the left.
-    let tile =
-        |vectors: usize| Tile { rows: ((isa.vector_registers() - vectors - 1) / vectors).min(MAX_TILE_ROWS), vectors };
+/// The tile that takes the fewest cycles for each row, given the rows and the vectors that a row fills.
+fn choose_tile(isa: Isa, rows: Option<usize>, row_vectors: Option<usize>) -> Tile {
+    let tile = |vectors: usize| {
+        // Beside the sums, registers hold one step of the right operand and one element of the left.
+        let most = ((isa.vector_registers() - vectors - 1) / vectors).min(MAX_TILE_ROWS);
+        // A few rows are shared out evenly.
+        Tile { rows: rows.map_or(most, |rows| rows.div_ceil(rows.div_ceil(most).max(1))), vectors }
+    };
     let cycles = |tile: &Tile| {
         // A step is bound by its FMAs, by its loads, or by the latency of one FMA; all in half cycles.
         let step =
             |vectors: usize| if vectors == 0 { 0 } else { (tile.rows * vectors).max(tile.rows + vectors).max(8) };
-        row_vectors.map_or(0.0, |all| {
-            (all / tile.vectors * step(tile.vectors) + step(all % tile.vectors)) as f64 / tile.rows as f64
-        })
+        let all = row_vectors.unwrap_or(tile.vectors);
+        (all / tile.vectors * step(tile.vectors) + step(all % tile.vectors)) as f64 / (tile.rows * all) as f64
     };
     // A narrower tile reads less of the right operand for the same work, so a wider one must be clearly better.
     [2, 3, 1]

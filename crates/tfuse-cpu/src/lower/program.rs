@@ -96,6 +96,11 @@ impl Epilogue {
         self.program.stores.extend(program.stores.iter().map(moved));
     }
 
+    pub fn transposed(self) -> Self {
+        let operands = self.operands.iter().map(View::transposed).collect();
+        Self { operands, shape: self.shape.into_iter().rev().collect(), ..self }
+    }
+
     fn store(&mut self, step: usize, target: &View) {
         let operand = self.operand(target);
         self.program.stores.push(Store { step, operand });

@@ -4,7 +4,8 @@ use super::arguments::{Arguments, Work};
 use super::panels::Right;
 use super::product::Product;
 use super::program::Epilogue;
-use super::{Lowering, View};
+use super::sparse::has_many_zeros;
+use super::{Lowering, View, choose_winograd};
 use crate::kernels::program::lane_of;
 use crate::kernels::window::{self, Axis, Combine};
 use itertools::{Itertools, izip};
@@ -32,16 +33,16 @@ impl Lowering<'_, '_, '_> {
             });
         }
 
-        if let Some(transform) = self.choose_winograd(node, conv) {
+        if let Some(transform) = choose_winograd(self.function, self.segment.isa(), node.inputs[1], conv) {
             return self.winograd(node, conv, transform, epilogue);
         }
 
         // Each group is one product, whose rows are the output's pixels and whose depth runs through a window.
-        let input = self.view(node.inputs[0])?;
-        let input = self.padded(input, &conv.windows)?;
+        let (input, windows) = self.windowed(node.inputs[0], &conv.windows)?;
+        let input = self.padded(input, &windows)?;
         let axes = input.axes();
         let channel_stride = &axes[spatial + 1].1;
-        let steps = || izip!(&conv.windows, &axes[1..]).map(|(window, (_, stride))| (window, stride));
+        let steps = || izip!(&windows, &axes[1..]).map(|(window, (_, stride))| (window, stride));
         let left = once((conv.groups.into(), channel_stride * group_inputs))
             .chain([axes[0].clone()])
             .chain(steps().map(|(window, stride)| (window.output.clone(), stride * window.stride)))
@@ -58,13 +59,14 @@ impl Lowering<'_, '_, '_> {
         let filter = self.right_operand(node.inputs[1])?;
         let right = Right { view: by_group(&filter.view), ..filter };
         let epilogue = Epilogue { operands: epilogue.operands.iter().map(by_group).collect(), ..epilogue };
-        self.product(Product { left: input.with_axes(left), right, batch_axes: 1, row_axes: spatial + 1 }, epilogue)
+        let (left, has_many_zeros) = (input.with_axes(left), has_many_zeros(self.function, node.inputs[0]));
+        self.product(Product { left, right, batch_axes: 1, row_axes: spatial + 1, has_many_zeros }, epilogue)
     }
 
     /// The input with the zeros that the windows see around it, so that the first tap is its first element.
     fn padded(&mut self, input: View, windows: &[Window]) -> Result<View> {
         let sizes = &input.shape()[1..];
-        if izip!(windows, sizes).all(|(window, size)| window.before.is(0) && size.is_at_least(window.reach())) {
+        if izip!(windows, sizes).all(|(window, size)| window.is_inside(size)) {
             return Ok(input);
         }
         let (mut shape, mut taken) = (input.shape().to_vec(), input.shape().iter().map(Range::whole).collect_vec());
@@ -95,8 +97,8 @@ impl Lowering<'_, '_, '_> {
             view.with_axes(axes)
         };
         let unit = Window { size: 1, stride: 1, dilation: 1, before: Dim::ZERO, output: Dim::ONE };
-        let windows = repeat_n(&unit, missing).chain(windows).collect_vec();
-        let input = self.view(node.inputs[0])?;
+        let (input, windows) = self.windowed(node.inputs[0], windows)?;
+        let windows = repeat_n(&unit, missing).chain(&windows).collect_vec();
         let input = as_image(&self.dense_unless(input, View::last_axis_is_packed)?);
 
         let mut arguments = Arguments::default();

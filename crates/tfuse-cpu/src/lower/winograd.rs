@@ -8,8 +8,8 @@ use super::{Lowering, View};
 use crate::kernels::program::Action;
 use crate::kernels::winograd::{InputTiles, OutputTiles, Tiles, Transform};
 use itertools::izip;
-use tfuse_codegen::Lane;
-use tfuse_ir::{Conv, Node, Range, Window};
+use tfuse_codegen::{Isa, Lane};
+use tfuse_ir::{Conv, Function, Node, Range, Value, Window};
 use tfuse_tensor::{DType, Dim, Result, Tensor};
 
 /// What is assumed of a side of an image whose size is open.
@@ -36,35 +36,35 @@ const WHOLE_IMAGE_TILES: usize = 64;
 /// Keeps the planes of a block in different sets of the cache.
 const PLANE_GAP: usize = 16;
 
-impl Lowering<'_, '_, '_> {
-    /// The transform that is estimated to be fastest for one image, if that beats the direct product.
-    pub(super) fn choose_winograd(&self, node: &Node, conv: &Conv) -> Option<Transform> {
-        let filter = self.function.constant(node.inputs[1])?;
-        let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
-        let ([down, across], &[.., inputs, outputs]) = (&conv.windows[..], filter.shape()) else { return None };
-        if conv.groups > 1 || filter.dtype() != DType::F32 || !is_plain(down) || !is_plain(across) {
-            return None;
-        }
-        let sides = [down, across].map(|window| window.output.as_size().unwrap_or(USUAL_SIDE).min(1 << 12));
-        let lanes = self.segment.isa().lanes(Lane::F32);
-        let product = |rows: usize, matrices: usize, depth: usize| {
-            let multiplying = matrices * rows * outputs.div_ceil(lanes) * (depth + 4) / 2;
-            let streaming = matrices * depth * outputs * size_of::<f32>() / STREAMED_BYTES_PER_CYCLE;
-            multiplying.max(streaming) + multiplying.min(streaming) / 2
-        };
-        let cycles = |transform: &Option<Transform>| {
-            let Some(transform) = transform else { return product(sides[0] * sides[1], 1, 9 * inputs) };
-            let tiles: usize = sides.iter().map(|side| side.div_ceil(transform.outputs())).product();
-            let positions = transform.inputs().pow(2);
-            let vectors = inputs.div_ceil(lanes) + outputs.div_ceil(lanes);
-            let added_bytes = (positions - 9) * inputs * outputs * size_of::<f32>();
-            product(tiles, positions, inputs)
-                + tiles * positions * vectors * TRANSFORM_CYCLES
-                + added_bytes / BYTES_WORTH_A_CYCLE
-        };
-        [None, Some(Transform::Two), Some(Transform::Four)].into_iter().min_by_key(cycles)?
+/// The transform that is estimated to be fastest for one image, if that beats the direct product.
+pub fn choose_winograd(function: &Function, isa: Isa, filter: Value, conv: &Conv) -> Option<Transform> {
+    let filter = function.constant(filter)?;
+    let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
+    let ([down, across], &[.., inputs, outputs]) = (&conv.windows[..], filter.shape()) else { return None };
+    if conv.groups > 1 || filter.dtype() != DType::F32 || !is_plain(down) || !is_plain(across) {
+        return None;
     }
+    let sides = [down, across].map(|window| window.output.as_size().unwrap_or(USUAL_SIDE).min(1 << 12));
+    let lanes = isa.lanes(Lane::F32);
+    let product = |rows: usize, matrices: usize, depth: usize| {
+        let multiplying = matrices * rows * outputs.div_ceil(lanes) * (depth + 4) / 2;
+        let streaming = matrices * depth * outputs * size_of::<f32>() / STREAMED_BYTES_PER_CYCLE;
+        multiplying.max(streaming) + multiplying.min(streaming) / 2
+    };
+    let cycles = |transform: &Option<Transform>| {
+        let Some(transform) = transform else { return product(sides[0] * sides[1], 1, 9 * inputs) };
+        let tiles: usize = sides.iter().map(|side| side.div_ceil(transform.outputs())).product();
+        let positions = transform.inputs().pow(2);
+        let vectors = inputs.div_ceil(lanes) + outputs.div_ceil(lanes);
+        let added_bytes = (positions - 9) * inputs * outputs * size_of::<f32>();
+        product(tiles, positions, inputs)
+            + tiles * positions * vectors * TRANSFORM_CYCLES
+            + added_bytes / BYTES_WORTH_A_CYCLE
+    };
+    [None, Some(Transform::Two), Some(Transform::Four)].into_iter().min_by_key(cycles)?
+}
 
+impl Lowering<'_, '_, '_> {
     pub(super) fn winograd(
         &mut self,
         node: &Node,
@@ -85,7 +85,7 @@ impl Lowering<'_, '_, '_> {
         let block = blocks.clone().unwrap_or_else(|| Range::whole(&total));
         let mut planes = |channels: usize| {
             let plane = &capacity * channels + PLANE_GAP;
-            let memory = self.temporary(DType::F32, &[positions.into(), plane.clone()]);
+            let memory = View { is_streamed: false, ..self.temporary(DType::F32, &[positions.into(), plane.clone()]) };
             memory.with_axes([
                 (positions.into(), plane),
                 (block.size.clone(), channels.into()),
@@ -127,7 +127,7 @@ impl Lowering<'_, '_, '_> {
         let weights = Weights { value: node.inputs[1], tensor: filter, transform: Some(transform) };
         let right = self.weights(weights, &[positions, inputs, outputs].map(Dim::from));
         let store = Epilogue::single(&sums, |epilogue| epilogue.push(Action::Anchor, Vec::new(), DType::F32));
-        self.product(Product { left, right, batch_axes: 1, row_axes: 1 }, store)?;
+        self.product(Product { left, right, batch_axes: 1, row_axes: 1, has_many_zeros: false }, store)?;
 
         let mut arguments = Arguments::default();
         let (output_tiles, work) = tiles(&sums, outputs, &mut arguments);

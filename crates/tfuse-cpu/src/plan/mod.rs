@@ -1,8 +1,11 @@
 //! From a clustered function to a plan.
 
+mod bands;
 mod blocks;
 mod constants;
+mod joins;
 mod kernels;
+mod outline;
 mod rows;
 mod scan;
 mod segment;
@@ -11,11 +14,13 @@ mod tests;
 
 pub(crate) use segment::SegmentBuilder;
 
+use crate::lower::Schedule;
 use constants::Constants;
+use joins::Destination;
 use kernels::Kernels;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_codegen::Isa;
-use tfuse_ir::{Function, Node, Op, Range, Value};
+use tfuse_ir::{Function, Node, NodeId, Op, Range, Strided, Value};
 use tfuse_runtime::{
     Action, Block, Buffer, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Slot, Source, Step, Storage,
 };
@@ -32,7 +37,7 @@ pub fn plan(function: &Function, isa: Option<Isa>) -> Result<Compiled> {
     plan_with(function, isa, crate::lower::cluster)
 }
 
-type Lower = fn(&Function, &Node, &mut SegmentBuilder) -> Result<()>;
+type Lower = fn(&Function, &Node, Schedule, &mut SegmentBuilder) -> Result<()>;
 
 fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Compiled> {
     let mut planner = Planner { function, uses: function.use_counts(), isa, lower, parts: Parts::default() };
@@ -66,6 +71,9 @@ struct Parts {
     open_repeat: Option<usize>,
     host_nodes: Vec<Node>,
     homes: FxHashMap<Value, Home>,
+    /// The values of the last segment that have no dense buffer of their own, or that got it ahead of time.
+    places: FxHashMap<Value, Place>,
+    destinations: FxHashMap<Value, Destination>,
     /// For each result of a reshape, the value whose elements it shares.
     aliases: FxHashMap<Value, Value>,
     /// The buffer through which each segment reads each source.
@@ -82,38 +90,73 @@ enum Home {
     },
 }
 
+/// Where a value lies in a buffer.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub buffer: Buffer,
+    pub layout: Strided,
+    /// Whether only a part exists at a time, which stays in cache.
+    pub is_cached: bool,
+}
+
 impl Planner<'_> {
     fn block(&mut self, block: &tfuse_ir::Block) -> Result<Block> {
         let params = self.definitions(&block.params, &block.defines);
         let mut steps = Vec::new();
-        let mut nodes = &block.nodes[..];
+        let (function, mut nodes) = (self.function, &block.nodes[..]);
         while let Some(&id) = nodes.first() {
-            let node = &self.function[id];
-            let at_node = |error: Error| error.at(&node.origin);
-            let scans = self.repeatable_scans(nodes);
-            let planned = if !scans.is_empty() {
-                self.repeat(&scans, &mut steps).map_err(at_node)?;
-                scans.len()
-            } else if let Some(chain) = self.chain(nodes) {
-                self.in_blocks(&chain, &mut steps)?;
-                chain.nodes.len()
-            } else {
-                self.node(node, &mut steps).map_err(at_node)?;
-                1
-            };
-            nodes = &nodes[planned..];
+            let at_node = |error: Error| error.at(&function[id].origin);
+            let is_straight = |id: &&NodeId| matches!(function[**id].op, Op::Cluster | Op::Reshape(_) | Op::Const(_));
+            let (scans, straight) = (self.repeatable_scans(nodes), nodes.iter().take_while(is_straight).count());
+            match self.isa {
+                Some(isa) if straight > 0 => self.straight(&nodes[..straight], isa, &mut steps)?,
+                _ if !scans.is_empty() => self.repeat(&scans, &mut steps).map_err(at_node)?,
+                _ => nodes[..straight.max(1)].iter().try_for_each(|&id| self.node(&function[id], &mut steps))?,
+            }
+            nodes = &nodes[straight.max(scans.len()).max(1)..];
         }
         Ok(Block::new(params, steps, self.operands(&block.results)?))
     }
 
+    /// Plans clusters with nothing else to run between them, which therefore share a segment.
+    fn straight(&mut self, nodes: &[NodeId], isa: Isa, steps: &mut Vec<Step>) -> Result<()> {
+        let (function, stacks) = (self.function, self.stacks(nodes, isa));
+        self.find_destinations(nodes)?;
+        // A stack runs where its last layer stands.
+        let waiting: FxHashSet<NodeId> = stacks.iter().flat_map(|stack| stack.members().rev().skip(1)).collect();
+        let stacks: FxHashMap<_, _> =
+            stacks.iter().filter_map(|stack| Some((stack.members().next_back()?, stack))).collect();
+        let nodes: Vec<NodeId> = nodes.iter().copied().filter(|id| !waiting.contains(id)).collect();
+        for mut nodes in nodes.chunk_by(|a, b| !stacks.contains_key(a) && !stacks.contains_key(b)) {
+            while let Some(id) = nodes.first() {
+                let chain = self.chain(nodes);
+                match (stacks.get(id), &chain) {
+                    (Some(stack), _) => self.in_bands(stack, steps)?,
+                    (None, Some(chain)) => self.in_blocks(chain, isa, steps)?,
+                    (None, None) => self.node(&function[*id], steps)?,
+                }
+                nodes = &nodes[chain.map_or(1, |chain| chain.nodes.len())..];
+            }
+        }
+        self.parts.places.clear();
+        self.parts.destinations.clear();
+        Ok(())
+    }
+
     fn node(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
+        if node.op == Op::Cluster {
+            return self.cluster(node, Schedule::Whole, steps);
+        }
+        self.step(node, steps).map_err(|error| error.at(&node.origin))
+    }
+
+    fn step(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
         let action = match (&node.op, &node.regions[..]) {
             (Op::Const(_), _) => return Ok(()),
             (Op::Reshape(_), _) => {
                 self.parts.aliases.insert(node.outputs[0], self.owner(node.inputs[0]));
                 return Ok(());
             }
-            (Op::Cluster, _) => return self.cluster(node, steps),
             (Op::Case, branches) => {
                 Action::Case(branches.iter().map(|branch| self.block(branch)).collect::<Result<_>>()?)
             }
@@ -134,9 +177,31 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn cluster(&mut self, node: &Node, steps: &mut Vec<Step>) -> Result<()> {
+    fn cluster(&mut self, node: &Node, schedule: Schedule, steps: &mut Vec<Step>) -> Result<()> {
         let (function, lower) = (self.function, self.lower);
-        self.in_segment(node, &node.outputs, steps, |segment| lower(function, node, segment))
+        self.open_segment(node, steps);
+        let placed = node.outputs.iter().try_for_each(|&output| self.place_in_whole(output));
+        let lower = |segment: &mut SegmentBuilder| lower(function, node, schedule, segment);
+        placed.and_then(|()| self.in_segment(node, &node.outputs, steps, lower)).map_err(|error| error.at(&node.origin))
+    }
+
+    /// Makes the steps end with a segment.
+    fn open_segment(&mut self, node: &Node, steps: &mut Vec<Step>) {
+        if !matches!(steps.last(), Some(Step { action: Action::Segment(_), .. })) {
+            let action = Action::Segment(self.parts.segments.len());
+            steps.push(Step::new(action, Vec::new(), Vec::new(), node.origin.to_string()));
+            self.parts.segments.push(Segment::default());
+        }
+    }
+
+    fn segment(&mut self) -> &mut Segment {
+        self.parts.segments.last_mut().expect("a segment is open")
+    }
+
+    fn add_buffer(&mut self, storage: Storage) -> Buffer {
+        let buffers = &mut self.segment().buffers;
+        buffers.push(storage);
+        Buffer(buffers.len() - 1)
     }
 
     /// Adds buffers for some values, and launches, to the segment with which the steps end or to a new one.
@@ -148,11 +213,7 @@ impl Planner<'_> {
         build: impl FnOnce(&mut SegmentBuilder) -> Result<()>,
     ) -> Result<()> {
         let isa = self.isa.ok_or_else(|| Error::unsupported("tfuse generates no code for this processor"))?;
-        if !matches!(steps.last(), Some(Step { action: Action::Segment(_), .. })) {
-            let action = Action::Segment(self.parts.segments.len());
-            steps.push(Step::new(action, Vec::new(), Vec::new(), node.origin.to_string()));
-            self.parts.segments.push(Segment::default());
-        }
+        self.open_segment(node, steps);
         let mut builder = SegmentBuilder::new(self, isa, node, values)?;
         build(&mut builder)?;
         builder.finish()

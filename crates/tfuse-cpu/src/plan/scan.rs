@@ -1,12 +1,12 @@
 //! A scan whose body is all kernels stays inside its segment, as launches that repeat.
 //!
-//! The body reads and writes buffers of its own. Copies bring each trip's rows in and out, and cost little beside it.
+//! The body reads and writes each trip's rows where they lie. A variable's next value is copied over the last.
 
-use super::{Planner, SegmentBuilder};
+use super::{Place, Planner, SegmentBuilder};
 use crate::kernels::program::lane_of;
 use crate::lower::copy;
 use itertools::izip;
-use tfuse_ir::{Block, Node, NodeId, Op, Scan, Value};
+use tfuse_ir::{Block, Node, NodeId, Op, Scan, Strided, Value};
 use tfuse_runtime::{Order, Step};
 use tfuse_tensor::{DType, Dim, Result};
 
@@ -53,28 +53,39 @@ impl<'f> Planner<'f> {
 
     pub(super) fn repeat(&mut self, scans: &[Repeatable], steps: &mut Vec<Step>) -> Result<()> {
         let function = self.function;
-        let copy_all = |segment: &mut SegmentBuilder,
-                        (from, from_row): (&[Value], Option<&Dim>),
-                        (to, to_row): (&[Value], Option<&Dim>)| {
-            izip!(from, to).try_for_each(|(&from, &to)| copy(function, (from, from_row), (to, to_row), segment))
+        let copy_all = |segment: &mut SegmentBuilder, from: &[Value], to: &[Value], row: Option<&Dim>| {
+            izip!(from, to).try_for_each(|(&from, &to)| copy(function, from, to, row, segment))
         };
         for &(node, scan, body) in scans {
             let (initial, last) = (scan.split(&node.inputs)?.0, scan.split(&node.outputs)?.0);
-            self.in_segment(node, &node.outputs, steps, |segment| copy_all(segment, (initial, None), (last, None)))?;
+            self.in_segment(node, &node.outputs, steps, |segment| copy_all(segment, initial, last, None))?;
             self.parts.aliases.extend(izip!(&body.params, last).map(|(&variable, &last)| (variable, last)));
         }
         for (&(node, scan, body), order) in izip!(scans, [Order::InTurn, Order::BesidePrevious]) {
             let (sequences, rows) = (scan.split(&node.inputs)?.1, scan.split(&body.params)?.1);
             let ((next, new_rows), (last, stacks)) = (scan.split(&body.results)?, scan.split(&node.outputs)?);
             let trip = self.open_repeat().start;
-            self.in_segment(node, rows, steps, |segment| copy_all(segment, (sequences, Some(&trip)), (rows, None)))?;
-            for &id in &body.nodes {
-                self.node(&function[id], steps).map_err(|error| error.at(&function[id].origin))?;
-            }
+            // A row that is no cluster's own result, or that goes to two stacks, is copied.
+            let made = |row: &Value| {
+                function.definition(*row).is_some_and(|id| function[id].op == Op::Cluster && body.nodes.contains(&id))
+            };
+            let mut places = Vec::new();
             self.in_segment(node, &[], steps, |segment| {
-                copy_all(segment, (new_rows, None), (stacks, Some(&trip)))?;
-                copy_all(segment, (next, None), (last, None))
+                for (&row, &whole) in izip!(rows, sequences).chain(izip!(new_rows, stacks).filter(|(row, _)| made(row)))
+                {
+                    let dense = Strided::dense(function.ty(row).dims()?);
+                    let layout = Strided { offset: &trip * dense.count(), ..dense };
+                    places.push((row, Place { buffer: segment.buffer(whole), layout, is_cached: false }));
+                }
+                Ok(())
             })?;
+            self.parts.places.extend(places);
+            body.nodes.iter().try_for_each(|&id| self.node(&function[id], steps))?;
+            self.in_segment(node, &[], steps, |segment| {
+                copy_all(segment, new_rows, stacks, Some(&trip))?;
+                copy_all(segment, next, last, None)
+            })?;
+            self.parts.places.clear();
             self.close_repeat(&scan.trips, 1, order);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! What the lowering of a cluster builds with.
 
-use super::{Home, Planner};
+use super::{Home, Place, Planner};
 use itertools::Itertools;
 use std::hash::Hash;
 use tfuse_codegen::Isa;
@@ -31,6 +31,9 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         let nodes = nodes.into_iter().unique().map(str::to_owned).collect();
         let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), nodes, error: None };
         for &output in outputs {
+            if builder.place(output).is_some() {
+                continue;
+            }
             let ty = function.ty(output);
             let buffer = builder.temporary(ty.dims()?.iter().product::<Dim>() * ty.dtype.size());
             builder.planner.parts.homes.insert(output, Home::Inside { segment: index, buffer });
@@ -44,6 +47,11 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
 
     pub(crate) fn isa(&self) -> Isa {
         self.isa
+    }
+
+    /// Where a value lies, under the shape of the value whose elements it shares, if that has been decided.
+    pub(crate) fn place(&self, value: Value) -> Option<Place> {
+        self.planner.parts.places.get(&self.planner.owner(value)).cloned()
     }
 
     /// The dense elements of a captured value, a constant or one of the cluster's outputs.
@@ -65,7 +73,7 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
 
     /// A buffer in the arena, which lives from the first launch that names it to the last.
     pub(crate) fn temporary(&mut self, bytes: Dim) -> Buffer {
-        self.add(Storage::Inner { bytes })
+        self.planner.add_buffer(Storage::Inner { bytes })
     }
 
     /// A constant made from `value` by `fill`, which is given zeroed bytes once the whole plan is known.
@@ -114,14 +122,8 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         if let Some(&buffer) = self.planner.parts.inputs.get(&(self.index, source)) {
             return buffer;
         }
-        let buffer = self.add(Storage::Input(source));
+        let buffer = self.planner.add_buffer(Storage::Input(source));
         self.planner.parts.inputs.insert((self.index, source), buffer);
         buffer
-    }
-
-    fn add(&mut self, storage: Storage) -> Buffer {
-        let buffers = &mut self.planner.parts.segments[self.index].buffers;
-        buffers.push(storage);
-        Buffer(buffers.len() - 1)
     }
 }

@@ -2,7 +2,7 @@ use super::*;
 use tfuse_runtime::{ALIGNMENT, Argument, Launch};
 
 /// One launch, which names the operands and the output of a cluster's only node. Constants are packed in reverse.
-fn lower(function: &Function, cluster: &Node, segment: &mut SegmentBuilder) -> Result<()> {
+fn lower(function: &Function, cluster: &Node, _: Schedule, segment: &mut SegmentBuilder) -> Result<()> {
     let node = &function[cluster.regions[0].nodes[0]];
     let address = |&value: &Value| {
         let buffer = match function.constant(value) {

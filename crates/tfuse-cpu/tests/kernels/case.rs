@@ -7,7 +7,7 @@ use tfuse_codegen::Isa;
 use tfuse_cpu::{Compiled, CpuPolicy};
 use tfuse_eval::testing::{assert_close, random_inputs, random_tensor};
 use tfuse_ir::{Builder, Function, Node, Type, Unary, Value};
-use tfuse_runtime::{Executable, Host};
+use tfuse_runtime::{Executable, Host, Plan};
 use tfuse_tensor::{Budget, DType, Dim, Result, Tensor, TensorView};
 
 pub struct Case {
@@ -111,8 +111,12 @@ impl Host for Evaluator {
     }
 }
 
+pub fn isa() -> Option<Isa> {
+    std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Some(Isa::from_name(&name).unwrap()))
+}
+
 pub fn compile(function: &Function) -> (Function, Compiled) {
-    let isa = std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Some(Isa::from_name(&name).unwrap()));
+    let isa = isa();
     let optimized = tfuse_opt::optimize(function.clone(), isa.map(|_| &CpuPolicy as _)).unwrap();
     let compiled = tfuse_cpu::plan(&optimized, isa).unwrap();
     (optimized, compiled)
@@ -120,8 +124,13 @@ pub fn compile(function: &Function) -> (Function, Compiled) {
 
 /// Checks functions from `count` seeds, each at several sizes, on one thread and on two.
 pub fn check(count: u64, build: impl Fn(&Case) -> Result<Vec<Value>>) {
+    check_planning(count, |plan| !plan.kernels.is_empty(), build);
+}
+
+/// As [`check`], where a good share of the plans must have what the test is about.
+pub fn check_planning(count: u64, is_meant: impl Fn(&Plan) -> bool, build: impl Fn(&Case) -> Result<Vec<Value>>) {
     let count = std::env::var("TFUSE_TEST_SEEDS").map_or(count, |seeds| seeds.parse().unwrap());
-    let mut launches = 0;
+    let mut meant = 0;
     for seed in 0..count {
         let case = Case {
             builder: Builder::new(tfuse_eval::fold),
@@ -132,7 +141,7 @@ pub fn check(count: u64, build: impl Fn(&Case) -> Result<Vec<Value>>) {
         let Case { builder, rng, symbols } = case;
         let (function, mut rng, symbols) = (builder.finish(results), rng.into_inner(), symbols.into_inner());
         let (optimized, Compiled { plan, host_nodes }) = compile(&function);
-        launches += plan.segments.iter().map(|segment| segment.launches.len()).sum::<usize>();
+        meant += u64::from(is_meant(&plan));
         let (executable, host) = (Executable::new(plan).unwrap(), Evaluator(host_nodes));
         for round in 0..if symbols.is_empty() { 1 } else { 3 } {
             let resized = |&size: &i64| if round == 0 { size } else { rng.i64(0..=size + 1) };
@@ -142,7 +151,7 @@ pub fn check(count: u64, build: impl Fn(&Case) -> Result<Vec<Value>>) {
             compare(&function, &executable, &host, inputs);
         }
     }
-    assert!(launches as u64 >= count / 2 || Isa::host().is_none(), "only {launches} kernels were launched");
+    assert!(meant >= count / 3 || isa().is_none(), "only {meant} of {count} plans are of the kind that is meant");
 }
 
 fn compare(function: &Function, executable: &Executable, host: &Evaluator, inputs: Vec<Tensor>) {

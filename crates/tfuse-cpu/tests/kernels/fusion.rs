@@ -47,3 +47,14 @@ fn gathers_write_straight_into_a_concatenation() {
     }";
     assert_launches(text, &["gather", "gather"]);
 }
+
+#[test]
+fn a_part_that_is_read_again_is_not_copied_into_its_concatenation() {
+    let text = "fn(%x: f32[1, n0, 4], %w: f32[4, 4]) {
+        %first = MatMul %x, %w
+        %second = MatMul %first, %w
+        %both = Concat(2) %first, %second
+        return %both
+    }";
+    assert_launches(text, &["gemm", "gemm"]);
+}

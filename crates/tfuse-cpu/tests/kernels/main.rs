@@ -5,4 +5,5 @@ mod fusion;
 mod loops;
 mod maps;
 mod products;
+mod schedules;
 mod windows;

@@ -1,7 +1,8 @@
-use crate::case::check;
+use crate::case::{check, check_planning, isa};
 use itertools::Itertools;
-use tfuse_ir::{Op, Reduction, Unary};
-use tfuse_tensor::{DType, Dim};
+use tfuse_ir::{Conv, Op, Reduction, Unary, Window};
+use tfuse_runtime::Plan;
+use tfuse_tensor::{DType, Dim, Tensor};
 
 #[test]
 fn matrix_products_of_any_size_and_layout() {
@@ -57,5 +58,33 @@ fn products_of_several_blocks() {
         let [rows, depth, columns] = [1..15, 600..900, 90..140].map(|range| case.some_dim(range));
         let left = case.input(dtype, &[rows, depth.clone()]);
         Ok(vec![case.epilogue(case.matmul(left, case.operand(dtype, &[depth, columns])?)?)?])
+    });
+}
+
+fn is_sparse_where_possible(plan: &Plan) -> bool {
+    plan.kernels.iter().any(|kernel| kernel.name.starts_with("sparse")) || !isa().is_some_and(|isa| isa.has_mask_bits())
+}
+
+#[test]
+fn products_after_a_relu_pass_over_zeros() {
+    check_planning(16, is_sparse_where_possible, |case| {
+        let (depth, columns) = (case.pick(&[48, 64, 70, 128, 150]), case.pick(&[57, 64, 72, 96, 125, 160]));
+        let shape = [case.some_dim(1..3), case.some_dim(1..40), depth.into()];
+        let x = case.max(case.input(DType::F32, &shape), 0.0)?;
+        let (size, dilation) = (case.int(1..3), case.int(1..3));
+        let window = Window { size, stride: 1, dilation, before: (size - 1).into(), output: shape[1].clone() };
+        let filter = case.weights(DType::F32, &[size, depth, columns])?;
+        Ok(vec![case.epilogue(case.op(Op::Conv(Conv { windows: vec![window], groups: 1 }), &[x, filter])?)?])
+    });
+}
+
+#[test]
+fn a_zero_times_an_infinite_weight_is_not_passed_over() {
+    check_planning(3, is_sparse_where_possible, |case| {
+        let (depth, rows) = (case.int(60..70), case.some_dim(8..12));
+        let x = case.max(case.input(DType::F32, &[rows, depth.into()]), 0.0)?;
+        let mut weights = vec![0.5; depth * 64];
+        weights[case.int(0..depth * 64)] = f32::INFINITY;
+        Ok(vec![case.matmul(x, case.literal(Tensor::new(&[depth, 64], weights)?)?)?])
     });
 }

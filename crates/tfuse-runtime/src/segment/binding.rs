@@ -5,7 +5,7 @@ use crate::pool::Load;
 use crate::{Argument, Launch, Order, Repeat, Segment, Slot, Source, Storage};
 use std::borrow::Cow;
 use std::ops::Range;
-use tfuse_tensor::{DType, Dim, Result, Shape, Tensor, element_count, ensure};
+use tfuse_tensor::{DType, Dim, Error, Result, Shape, Tensor, element_count, ensure};
 
 /// A call's addresses are in a table: these four, then those of the input slots, then those of the outputs.
 const ZERO_BASE: usize = 0;
@@ -57,7 +57,13 @@ pub(super) struct BoundLaunch {
     pub(super) varying: Vec<usize>,
     /// Whether that is so for its number of tasks too.
     pub(super) tasks_vary: bool,
+    /// Where only a repeat's block decides those, and there are few enough blocks: for each block its tasks, its cycles,
+    /// and the offsets of the varying arguments. No tasks means nothing to do.
+    pub(super) by_block: Vec<i64>,
 }
+
+/// The most numbers that a binding keeps in [`BoundLaunch::by_block`].
+const MAX_TABULATED: usize = 1 << 14;
 
 /// Some of [`Binding::launches`] that run once, or as one of the segment's repeats.
 pub(super) struct Run {
@@ -97,6 +103,7 @@ pub(super) struct Binding {
     /// Cover the launches, in order.
     pub(super) runs: Vec<Run>,
     pub(super) words: Vec<Word>,
+    tabulated: usize,
     pub(super) most_words: usize,
     pub(super) output_bytes: usize,
     pub(super) inner_bytes: usize,
@@ -149,19 +156,52 @@ impl Binding {
         binding.add_run(inputs, done..launches.len(), inputs.symbols, None)?;
         binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
         for run in 0..binding.runs.len() {
-            let (mut symbols, mut deciding) = (Cow::Borrowed(inputs.symbols), Cow::Borrowed(deciding));
-            // With only one block, nothing varies.
-            if let Some(blocks) = binding.runs[run].repeat.filter(|blocks| blocks.count() == 1) {
-                blocks.enter(0, symbols.to_mut());
-                deciding.to_mut().extend(blocks.symbols);
-                deciding.to_mut().sort_unstable();
-            }
-            for position in binding.runs[run].launches.clone() {
-                let launch = &launches[binding.launches[position].index];
-                binding.add_words(position, launch, &symbols, &deciding).map_err(|error| error.at(&launch.label))?;
-            }
+            binding.bind_run(inputs, run, deciding)?;
         }
         Ok(binding)
+    }
+
+    fn bind_run(&mut self, inputs: &Inputs, run: usize, deciding: &[usize]) -> Result<()> {
+        let (positions, blocks) = (self.runs[run].launches.clone(), self.runs[run].repeat);
+        let (mut symbols, mut in_block) = (Cow::Borrowed(inputs.symbols), Cow::Borrowed(deciding));
+        if let Some(blocks) = blocks {
+            blocks.enter(0, symbols.to_mut());
+            in_block.to_mut().extend(blocks.symbols);
+            in_block.to_mut().sort_unstable();
+        }
+        // With only one block, nothing varies with it.
+        let blocks = blocks.filter(|blocks| blocks.count() > 1);
+        for position in positions {
+            let launch = &inputs.segment.launches[self.launches[position].index];
+            let at_launch = |error: Error| error.at(&launch.label);
+            self.add_words(position, launch, &symbols, if blocks.is_some() { deciding } else { &in_block })
+                .map_err(at_launch)?;
+            let mut dims = launch.arguments.iter().flat_map(dims_of);
+            if let Some(blocks) = blocks.filter(|_| !dims.any(|dim| is_varying(dim, &in_block))) {
+                self.tabulate(position, launch, blocks, symbols.to_vec()).map_err(at_launch)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tabulate(&mut self, position: usize, launch: &Launch, blocks: Blocks, mut symbols: Vec<i64>) -> Result<()> {
+        let bound = &self.launches[position];
+        let length = (blocks.count() as usize).saturating_mul(2 + bound.varying.len());
+        if bound.varying.is_empty() && !bound.tasks_vary || length > MAX_TABULATED - self.tabulated {
+            return Ok(());
+        }
+        let mut table = Vec::with_capacity(length);
+        for block in 0..blocks.count() {
+            blocks.enter(block, &mut symbols);
+            let load = load_of(launch, &symbols)?;
+            table.extend(load.map_or([0; 2], |load| [load.tasks as i64, load.cycles as i64]));
+            for &index in &bound.varying {
+                table.push(if load.is_some() { self.word(&launch.arguments[index], &symbols)?.offset } else { 0 });
+            }
+        }
+        self.tabulated += length;
+        self.launches[position].by_block = table;
+        Ok(())
     }
 
     /// The first block is the largest, and stands for the others.
@@ -207,18 +247,31 @@ impl Binding {
         let first = self.launches.len();
         for index in indices {
             let launch = &inputs.segment.launches[index];
-            self.add_launch(index, launch, symbols).map_err(|error| error.at(&launch.label))?;
+            let may_vary = repeat.is_some_and(|blocks| {
+                blocks.count() > 1 && launch.tasks.mentions(|symbol| blocks.symbols.contains(&(symbol.index as usize)))
+            });
+            self.add_launch(index, launch, symbols, may_vary).map_err(|error| error.at(&launch.label))?;
         }
         self.runs.extend((first < self.launches.len()).then_some(Run { launches: first..self.launches.len(), repeat }));
         Ok(())
     }
 
-    fn add_launch(&mut self, index: usize, launch: &Launch, symbols: &[i64]) -> Result<()> {
-        let Some(load) = load_of(launch, symbols)? else { return Ok(()) };
+    fn add_launch(&mut self, index: usize, launch: &Launch, symbols: &[i64], may_vary: bool) -> Result<()> {
+        // A launch with nothing to do in the first block may have in another.
+        let Some(load) = load_of(launch, symbols)?.or(may_vary.then_some(Load { tasks: 1, cycles: 1 })) else {
+            return Ok(());
+        };
         self.count_shared(load);
         self.scratch_bytes = self.scratch_bytes.max(aligned_total([launch.scratch_bytes.evaluate_size(symbols)?])?);
         self.most_words = self.most_words.max(launch.arguments.len());
-        self.launches.push(BoundLaunch { index, load, words: 0..0, varying: Vec::new(), tasks_vary: false });
+        self.launches.push(BoundLaunch {
+            index,
+            load,
+            words: 0..0,
+            varying: Vec::new(),
+            tasks_vary: false,
+            by_block: Vec::new(),
+        });
         Ok(())
     }
 
@@ -303,11 +356,15 @@ impl Binding {
         self.launches[position].tasks_vary = is_varying(&launch.tasks, deciding);
         for (index, argument) in launch.arguments.iter().enumerate() {
             let varies = dims_of(argument).any(|dim| is_varying(dim, deciding));
-            self.words.push(if varies { Word::default() } else { self.word(argument, symbols)? });
+            self.words.push(if varies { self.base_of(argument) } else { self.word(argument, symbols)? });
             self.launches[position].varying.extend(varies.then_some(index));
         }
         self.launches[position].words = first..self.words.len();
         Ok(())
+    }
+
+    fn base_of(&self, argument: &Argument) -> Word {
+        if let Argument::Address { buffer, .. } = argument { self.places[buffer.0].start } else { Word::default() }
     }
 
     /// Works out an argument, and refuses one that would let its kernel leave a buffer.

@@ -45,8 +45,9 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
         loan.insert(Loan::brief(arena_bytes).map_err(at_segment)?).as_mut().as_mut_ptr().expose_provenance()
     };
     let fault = [const { AtomicI64::new(0) }; 2];
-    let mut bases: SmallVec<[usize; 16]> =
-        Binding::bases(fault.as_ptr().expose_provenance(), arena, arena + binding.inner_bytes, inputs).collect();
+    let mut bases = SmallVec::<[usize; 16]>::new();
+    Binding::bases(fault.as_ptr().expose_provenance(), arena, arena + binding.inner_bytes, inputs)
+        .for_each(|base| bases.push(base));
     let mut outputs = SmallVec::<[Output; 2]>::new();
     for bound in &binding.outputs {
         let (output, address) = Output::new(bound).map_err(at_segment)?;
@@ -59,7 +60,7 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
         Launcher { executable, budget, profile, segment, inputs, binding, bases: &bases, own_bytes, fault: &fault };
     launcher.launch_all(team.as_ref())?;
     let mut tensors = Outputs::new();
-    for (output, bound) in outputs.into_iter().zip(&binding.outputs) {
+    for (output, bound) in outputs.drain(..).zip(&binding.outputs) {
         tensors.push((bound.slot, output.finish(bound)?));
     }
     Ok(tensors)
@@ -99,7 +100,7 @@ impl Launcher<'_> {
         while let Some(run) = runs.next() {
             let launches = &self.binding.launches[run.launches.clone()];
             let Some(blocks) = &run.repeat else {
-                self.launch_each(launches, self.inputs.symbols, &mut driver)?;
+                self.launch_each(launches, 0, self.inputs.symbols, &mut driver)?;
                 continue;
             };
             // With more threads than two, large launches are better shared out.
@@ -163,16 +164,16 @@ impl Launcher<'_> {
         let mut symbols = SmallVec::<[i64; 16]>::from_slice(self.inputs.symbols);
         for block in range {
             blocks.enter(block, &mut symbols);
-            self.launch_each(launches, &symbols, driver)?;
+            self.launch_each(launches, block as usize, &symbols, driver)?;
         }
         Ok(())
     }
 
-    fn launch_each(&self, launches: &[BoundLaunch], symbols: &[i64], driver: &mut Driver) -> Result<()> {
+    fn launch_each(&self, launches: &[BoundLaunch], block: usize, symbols: &[i64], driver: &mut Driver) -> Result<()> {
         for bound in launches {
             let launch = &self.inputs.segment.launches[bound.index];
             let timer = self.profile.map(|profile| (profile, (driver.participant == 0).then(Instant::now)));
-            self.launch(launch, bound, symbols, driver).map_err(|error| error.at(&launch.label))?;
+            self.launch(launch, bound, block, symbols, driver).map_err(|error| error.at(&launch.label))?;
             if let Some((profile, start)) = timer {
                 let kernel = &self.executable.plan.kernels[launch.kernel.0];
                 profile.record_launch(
@@ -187,10 +188,23 @@ impl Launcher<'_> {
         Ok(())
     }
 
-    fn launch(&self, launch: &Launch, bound: &BoundLaunch, symbols: &[i64], driver: &mut Driver) -> Result<()> {
-        let Some(load) = (if bound.tasks_vary { load_of(launch, symbols)? } else { Some(bound.load) }) else {
-            return Ok(());
+    fn launch(
+        &self,
+        launch: &Launch,
+        bound: &BoundLaunch,
+        block: usize,
+        symbols: &[i64],
+        driver: &mut Driver,
+    ) -> Result<()> {
+        let width = 2 + bound.varying.len();
+        let (load, offsets) = match bound.by_block.get(block.saturating_mul(width)..) {
+            Some(&[tasks, cycles, ref offsets @ ..]) => {
+                ((tasks > 0).then_some(Load { tasks: tasks as u64, cycles: cycles as u64 }), Some(offsets))
+            }
+            _ if bound.tasks_vary => (load_of(launch, symbols)?, None),
+            _ => (Some(bound.load), None),
         };
+        let Some(load) = load else { return Ok(()) };
         if let Some(cycles) = &mut driver.unchecked_cycles {
             *cycles = cycles.saturating_add(load.cycles + CYCLES_PER_LAUNCH);
             if *cycles > CYCLES_PER_LONG_CLAIM {
@@ -205,8 +219,11 @@ impl Launcher<'_> {
         };
         let words = &mut driver.words[..];
         words.iter_mut().zip(&binding.words[bound.words.clone()]).for_each(|(value, &word)| *value = resolve(word));
-        for &position in &bound.varying {
-            words[position] = resolve(binding.word(&launch.arguments[position], symbols)?);
+        for (column, &position) in bound.varying.iter().enumerate() {
+            words[position] = resolve(match offsets {
+                Some(offsets) => Word { offset: offsets[column], ..binding.words[bound.words.start + position] },
+                None => binding.word(&launch.arguments[position], symbols)?,
+            });
         }
 
         let (code, words, own_bytes) = (&self.executable.code, &*words, self.own_bytes);

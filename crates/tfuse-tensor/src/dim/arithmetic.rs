@@ -271,7 +271,12 @@ impl Neg for Dim {
 
 impl<D: Borrow<Dim>> Sum<D> for Dim {
     fn sum<I: Iterator<Item = D>>(dims: I) -> Dim {
-        Self::from_terms(dims.flat_map(|dim| dim.borrow().terms().into_owned()).collect())
+        let (mut constant, mut terms) = (0i64, Vec::new());
+        dims.for_each(|dim| match &dim.borrow().0 {
+            Form::Constant(value) => constant = constant.saturating_add(*value),
+            Form::Sum(own) => terms.extend_from_slice(own),
+        });
+        Self::from_terms(terms) + constant
     }
 }
 

@@ -96,7 +96,8 @@ impl Variants {
                 &other
             }
         };
-        let sizes: SmallVec<[usize; 32]> = inputs.iter().flatten().flat_map(TensorView::shape).copied().collect();
+        let mut sizes = SmallVec::<[usize; 32]>::new();
+        inputs.iter().flatten().for_each(|input| input.shape().iter().for_each(|&size| sizes.push(size)));
         run(self.accepting(chain, &sizes).program.as_ref().map_err(Clone::clone)?)
     }
 
