@@ -23,7 +23,7 @@ mod typing;
 pub use denormals::FlushDenormals;
 pub use executable::{Executable, Host};
 pub use memory::WeightBuffers;
-pub use os::peak_memory;
+pub use os::{first_level_cache_bytes, peak_memory};
 pub use plan::{
     ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Order, Plan,
     Repeat, Segment, Slot, Source, Step, Storage,

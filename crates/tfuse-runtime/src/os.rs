@@ -66,6 +66,12 @@ pub fn peak_memory() -> Option<usize> {
     Some(kib.trim().parse::<usize>().ok()? << 10)
 }
 
+/// The size of a core's first-level data cache. Where the C library cannot tell, the least that is common.
+pub fn first_level_cache_bytes() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL1_DCACHE_SIZE) }).unwrap_or(0).max(32 << 10)
+}
+
 /// The physical memory, or the tightest limit of the process's control groups.
 pub(crate) fn memory_bytes() -> usize {
     // SAFETY: `sysconf` has no preconditions.

@@ -9,7 +9,7 @@ use crate::ir::{Compare, VectorOp};
 /// Whether the op's instruction works lane by lane, and so can repeat one lane that it reads from memory.
 pub fn broadcasts(op: VectorOp) -> bool {
     use VectorOp::*;
-    !matches!(op, FromScalar | Broadcast | ZipLow(_) | ZipHigh(_) | EvenBlocks | OddBlocks | WidenBytes)
+    !matches!(op, FromScalar | Broadcast | ZipLow(_) | ZipHigh(_) | EvenBlocks | OddBlocks | WidenBytes | SignBits)
 }
 
 #[rustfmt::skip]
@@ -94,6 +94,7 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Compare(Compare::LessEqual) => (compare, ToMask, Some(2)),
         Op::Compare(Compare::NotEqual) => (compare, ToMask, Some(4)),
         Op::Select => (blend, MaskedBlend, None),
+        Op::SignBits => (by_width(lane, EVEX_Vpmovd2m_kr_zmm, EVEX_Vpmovq2m_kr_zmm), ToBits, None),
 
         Op::FromScalar => (EVEX_Vmovq_xmm_rm64, FromScalar, None),
         Op::Broadcast => (by_width(lane,
@@ -113,8 +114,8 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::WidenBytes => (integer(lane,
             EVEX_Vpmovzxbd_zmm_k1z_xmmm128, EVEX_Vpmovzxbq_zmm_k1z_xmmm64), FromBlock, None),
         Op::NarrowMasks => (EVEX_Vpacksswb_xmm_k1z_xmm_xmmm128, Blocks, None),
-        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::MulHalves | Op::FmaByFirst | Op::Maximum | Op::Minimum
-        | Op::SignBits => return None,
+        Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::MulHalves | Op::FmaByFirst | Op::Maximum
+        | Op::Minimum => return None,
     };
     Entry::new(code, form, immediate)
 }

@@ -31,6 +31,8 @@ pub enum Form {
     Blend,
     /// `mask, a, b`, and then the mask register is spread over `result`.
     ToMask,
+    /// `mask, a`, and then the mask register is copied to `result`, a general register.
+    ToBits,
     /// `result, c, b`, with `a` in the mask register.
     MaskedBlend,
     /// `result, a, b`, with these bits in the mask register.

@@ -48,7 +48,7 @@ impl<const BYTES: usize> Assembler<BYTES> {
 
     pub(super) fn vector_constraints(op: VectorOp, lane: Lane) -> Constraints {
         let (one_anywhere, overwrites) = match Self::entry(op, lane).form {
-            Form::UnaryRegister | Form::ToBlock | Form::Doubled | Form::Blocks => (0, None),
+            Form::UnaryRegister | Form::ToBits | Form::ToBlock | Form::Doubled | Form::Blocks => (0, None),
             Form::Unary | Form::FromBlock | Form::FromScalar | Form::Reversed => (0b01, None),
             Form::Binary | Form::Blend | Form::ToMask | Form::MaskedBlend | Form::Masked(_) => (0b10, None),
             Form::Commutative => (0b11, None),
@@ -77,6 +77,7 @@ impl<const BYTES: usize> Assembler<BYTES> {
             (Form::Blocks, &[a, b]) => smallvec![Block(result), block(a), block(b)],
             (Form::Blend, &[mask, a, b]) => smallvec![whole, b.into(), a.into(), mask.into()],
             (Form::ToMask, &[a, b]) => smallvec![Mask, a.into(), b.into()],
+            (Form::ToBits, &[a]) => smallvec![Mask, a.into()],
             (Form::MaskedBlend, &[mask, a, b]) => {
                 self.emit(by_width(lane, EVEX_Vpmovd2m_kr_zmm, EVEX_Vpmovq2m_kr_zmm), &[Mask, mask.into()]);
                 smallvec![whole, b.into(), a.into()]
@@ -109,6 +110,10 @@ impl<const BYTES: usize> Assembler<BYTES> {
             Form::ToMask => {
                 self.emit(code, &list);
                 self.emit(by_width(lane, EVEX_Vpmovm2d_zmm_kr, EVEX_Vpmovm2q_zmm_kr), &[whole, Mask]);
+            }
+            Form::ToBits => {
+                self.emit(code, &list);
+                self.emit(VEX_Kmovq_r64_kr, &[whole, Mask]);
             }
             _ => self.emit(code, &list),
         }

@@ -312,3 +312,16 @@ fn a_value_cannot_escape_its_loop() {
         k.store_i64(k.scratch(), escaped);
     });
 }
+
+#[test]
+fn a_mask_becomes_a_bit_for_each_lane() {
+    let mut random = Rng::with_seed(7);
+    for lane in ALL.into_iter().filter(|_| isa().has_mask_bits()) {
+        let bits = random.i64(0..1 << lanes(lane));
+        let input = pack(lane, (0..lanes(lane)).map(|i| (bits >> i & 1) << (8 * lane.bytes() - 2)));
+        let written = consume(lane, &input, size_of::<i64>(), |k, at, v| {
+            k.store_i64(at, k.mask_bits(k.compare(Compare::NotEqual, v, k.constant(lane, 0.0))));
+        });
+        assert_eq!(written, bits.to_le_bytes(), "{lane:?}");
+    }
+}

@@ -11,7 +11,7 @@ use tfuse_codegen::{Compare, Int, Kernel, Lane, Vector};
 
 const LANE: Lane = Lane::F32;
 const WORD: usize = size_of::<u64>();
-const CHUNK: usize = u64::BITS as usize;
+pub const CHUNK: usize = u64::BITS as usize;
 
 /// How many rows ahead the epilogue's operands are fetched.
 const ROWS_AHEAD: usize = 4;

@@ -4,13 +4,17 @@ use super::arguments::{Arguments, Work};
 use super::product::{Product, finish};
 use super::program::Epilogue;
 use super::{Lowering, View};
-use crate::kernels::sparse::SparseGemm;
+use crate::kernels::sparse::{CHUNK, SparseGemm};
 use tfuse_codegen::Lane;
 use tfuse_ir::{Binary, Function, Op, Pooling, Value, runs};
+use tfuse_runtime::first_level_cache_bytes;
 use tfuse_tensor::{DType, Dim, Result};
 
-/// The widths of a panel. Fewer sums would wait for one another, and a chunk of more would leave the first-level cache.
+/// The widths of a panel. Fewer sums would wait for one another, and more would not fit in registers.
 const PANEL_VECTORS: std::ops::RangeInclusive<usize> = 8..=12;
+
+/// What a chunk of weights must leave of the first-level cache, for the rows that pass.
+const SPARE_CACHE_BYTES: usize = 8 << 10;
 
 /// The share of the last panel's padding in all the columns at which nothing is gained.
 const MAX_PADDING: f64 = 0.08;
@@ -80,7 +84,6 @@ impl Lowering<'_, '_, '_> {
         let (Product { left, right, batch_axes, row_axes, .. }, isa) = (product, self.segment.isa());
         let is_single = left.shape()[..*batch_axes].iter().all(|size| size.is(1));
         let suits = is_single && right.constant.is_some() && left.dtype == DType::F32;
-        // With wider vectors a chunk of weights would leave the first-level cache, and other targets lack these bits.
         if !(product.has_many_zeros && suits && isa.has_mask_bits()) {
             return None;
         }
@@ -92,7 +95,9 @@ impl Lowering<'_, '_, '_> {
 
         let columns = right.view.shape().last()?.as_size()?;
         let needed = columns.div_ceil(isa.lanes(Lane::F32));
-        let vectors = PANEL_VECTORS.min_by_key(|&vectors| needed.next_multiple_of(vectors))?;
+        let fits =
+            |vectors: &usize| CHUNK * vectors * isa.vector_bytes() + SPARE_CACHE_BYTES <= first_level_cache_bytes();
+        let vectors = PANEL_VECTORS.filter(fits).min_by_key(|&vectors| needed.next_multiple_of(vectors))?;
         let padding = (needed.next_multiple_of(vectors) - needed) as f64 / needed as f64;
         (padding < MAX_PADDING).then_some(Sparse { vectors, columns, run_length, outer_depth, runs })
     }

@@ -61,14 +61,23 @@ fn products_of_several_blocks() {
     });
 }
 
+/// Columns for which the sparse kernel suits this target, if it does at all: a panel of eight vectors.
+fn sparse_columns() -> Option<usize> {
+    let isa = isa().filter(|isa| isa.has_mask_bits())?;
+    let fits = isa.vector_bytes() <= 32 || tfuse_runtime::first_level_cache_bytes() >= 48 << 10;
+    fits.then_some(8 * isa.vector_bytes() / size_of::<f32>())
+}
+
 fn is_sparse_where_possible(plan: &Plan) -> bool {
-    plan.kernels.iter().any(|kernel| kernel.name.starts_with("sparse")) || !isa().is_some_and(|isa| isa.has_mask_bits())
+    plan.kernels.iter().any(|kernel| kernel.name.starts_with("sparse")) || sparse_columns().is_none()
 }
 
 #[test]
 fn products_after_a_relu_pass_over_zeros() {
     check_planning(16, is_sparse_where_possible, |case| {
-        let (depth, columns) = (case.pick(&[48, 64, 70, 128, 150]), case.pick(&[57, 64, 72, 96, 125, 160]));
+        let panel = sparse_columns().unwrap_or(64);
+        let widths = [panel - 7, panel, panel * 9 / 8, 2 * panel - 3, panel * 5 / 2];
+        let (depth, columns) = (case.pick(&[48, 64, 70, 128, 150]), case.pick(&widths));
         let shape = [case.some_dim(1..3), case.some_dim(1..40), depth.into()];
         let x = case.max(case.input(DType::F32, &shape), 0.0)?;
         let (size, dilation) = (case.int(1..3), case.int(1..3));
@@ -83,8 +92,9 @@ fn a_zero_times_an_infinite_weight_is_not_passed_over() {
     check_planning(3, is_sparse_where_possible, |case| {
         let (depth, rows) = (case.int(60..70), case.some_dim(8..12));
         let x = case.max(case.input(DType::F32, &[rows, depth.into()]), 0.0)?;
-        let mut weights = vec![0.5; depth * 64];
-        weights[case.int(0..depth * 64)] = f32::INFINITY;
-        Ok(vec![case.matmul(x, case.literal(Tensor::new(&[depth, 64], weights)?)?)?])
+        let columns = sparse_columns().unwrap_or(64);
+        let mut weights = vec![0.5; depth * columns];
+        weights[case.int(0..depth * columns)] = f32::INFINITY;
+        Ok(vec![case.matmul(x, case.literal(Tensor::new(&[depth, columns], weights)?)?)?])
     });
 }

@@ -20,7 +20,8 @@ impl Pages {
         // Only whole, aligned huge pages are granted. The slack around them is never touched, so it costs nothing.
         let map = map(bytes.saturating_add(2 * HUGE_PAGE_BYTES))?;
         let start = map.as_ptr().align_offset(HUGE_PAGE_BYTES);
-        os::prefer_huge_pages(&map, start, bytes.next_multiple_of(HUGE_PAGE_BYTES));
+        // A last one that is far from full would be resident for nothing.
+        os::prefer_huge_pages(&map, start, (bytes + HUGE_PAGE_BYTES / 4) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
         Ok(Self { map, used: start..start + bytes })
     }
 

@@ -18,8 +18,9 @@ use std::time::Instant;
 use tfuse_tensor::{Budget, Result};
 use worker::{SPIN_TIME, Seat, Worker};
 
-/// The least work that repays handing it to a spinning worker, with the cache misses that follow.
-const CYCLES_PER_PARTICIPANT: u64 = 15_000;
+/// The least work that repays sharing it with one more spinning worker, with the cache misses that follow. On Zen 5,
+/// sharing launches of 17,000 cycles was 1.3 times as fast between near cores, and 0.85 times between far ones.
+const CYCLES_PER_HELPER: u64 = 10_000;
 /// The least work, in one launch or in several close together, that repays waking a parked worker.
 const CYCLES_TO_WAKE: u64 = 200_000;
 /// The least work that repays an atomic claim and a kernel's prologue.
@@ -37,7 +38,7 @@ pub(crate) struct Load {
 impl Load {
     /// How many threads it could keep busy.
     pub(crate) fn participants(self) -> usize {
-        (self.cycles / CYCLES_PER_PARTICIPANT).clamp(1, self.tasks).try_into().unwrap_or(usize::MAX)
+        (1 + self.cycles / CYCLES_PER_HELPER).min(self.tasks).try_into().unwrap_or(usize::MAX)
     }
 
     /// The number of tasks that take about this long, and at least one.

@@ -60,7 +60,7 @@ fn workers_park_when_idle_and_come_back() {
 #[test]
 fn a_small_launch_wakes_nobody_and_waits_for_nobody() {
     let team = Team::gather_in(pool(3), 3, 0);
-    assert_each_task_runs_once(&team, Load { tasks: 100, cycles: 3 * CYCLES_PER_PARTICIPANT });
+    assert_each_task_runs_once(&team, Load { tasks: 100, cycles: 2 * CYCLES_PER_HELPER });
     assert!(!team.pool.workers.iter().any(Worker::is_awake));
 }
 

@@ -4,7 +4,9 @@ use crate::ops::prelude::*;
 use crate::ops::results::{size_in, widened, with_outer};
 use crate::ops::scatter::combine_named_by;
 use tfuse_host::scatter::Combine;
+use tfuse_host::search::Unique;
 use tfuse_host::segments::{Divisor, GatheredSegments, GatheredSegmentsGradient, SortedSegments, UnsortedSegments};
+use tfuse_ir::Op;
 
 fn reduction_named_by(cx: &Import) -> Combine {
     match combine_named_by(cx) {
@@ -56,11 +58,24 @@ fn unsorted(cx: &Import, data: Value, ids: Value, count: Value) -> Result<Value>
     ignores = ["sparse_gradient"]
 )]
 fn gathered(cx: &Import, table: Value, indices: Value, ids: Value, count: Option<Value>) -> Result<Value> {
+    let (table, indices) = without_unique(cx, table, indices).unwrap_or((table, indices));
     let (wide, rows) = (widened(cx, table)?, count.map_or_else(|| cx.fresh_dim(), |count| size_in(cx, count, 0)));
     let inputs = Vec::from_iter([wide, indices, ids].into_iter().chain(count));
     let sums =
         cx.host(GatheredSegments { divisor: divisor_named_by(cx) }, &inputs, with_outer(cx, wide, 1, &[rows]))?;
     cx.cast(sums, cx.dtype(table))
+}
+
+/// An embedding look-up first copies out each distinct row. The whole table and the ids give the same sums.
+fn without_unique(cx: &Import, rows: Value, places: Value) -> Option<(Value, Value)> {
+    let function = cx.function();
+    let (Unique { .. }, &[ids]) = function.made_by(places)? else { return None };
+    let (unique, gather) = (function.producer(places)?, function.producer(rows)?);
+    let (Op::Gather(0), &[table, distinct]) = (&gather.op, &gather.inputs[..]) else { return None };
+    let is_vector = function.ty(ids).shape.as_ref().is_some_and(|shape| shape.len() == 1);
+    // A narrower table would have to be widened whole.
+    let is_wide = matches!(function.ty(table).dtype, DType::F32 | DType::F64);
+    (unique.outputs[..2] == [distinct, places] && is_vector && is_wide).then_some((table, ids))
 }
 
 #[tf_op(
