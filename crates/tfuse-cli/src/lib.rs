@@ -21,9 +21,10 @@ struct Arguments {
 /// Carries out a command line, whose first word is the program's name.
 ///
 /// Returns the exit status: 0 for success, 1 for a failure and 2 for a command line that makes no sense.
+/// `serve` gives 255 for both, as TensorFlow Serving does.
 pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     match Arguments::try_parse_from(arguments).map(|arguments| arguments.command.run()) {
-        Ok(Ok(())) => 0,
+        Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             terminal::error(&error);
             1

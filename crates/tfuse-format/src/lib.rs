@@ -3,16 +3,21 @@
 //! This crate knows how models, checkpoints and tensors are stored, and nothing of what an op computes.
 
 mod checkpoint;
+mod checksum;
 mod files;
 mod model;
 mod op_signatures;
 pub mod proto;
+mod records;
 mod tensors;
+mod text;
 mod types;
 
 pub use checkpoint::Checkpoint;
 pub use files::{Weights, model_path};
 pub use model::ModelFile;
 pub use op_signatures::{op_names, op_signature};
-pub use tensors::{tensor_from_proto, tensor_to_proto};
-pub use types::{dtype_from_proto, dtype_to_proto, shape_from_proto};
+pub use records::Records;
+pub use tensors::{tensor_from_proto, tensor_to_listed_proto, tensor_to_proto};
+pub use text::text_to_binary;
+pub use types::{dtype_from_proto, dtype_to_proto, full_shape_from_proto, shape_from_proto, shape_to_proto};

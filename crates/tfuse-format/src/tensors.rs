@@ -5,7 +5,7 @@ use crate::types::{dtype_from_proto, dtype_to_proto, full_shape_from_proto, shap
 use bytes::Bytes;
 use prost::encoding::decode_varint;
 use tfuse_tensor::{Complex32, Complex64, DType, Element, Error, Result, Tensor};
-use tfuse_tensor::{bf16, element_count, ensure, f16, unsupported};
+use tfuse_tensor::{bail, bf16, element_count, ensure, f16, unsupported};
 
 /// A few bytes of a file can ask for any number of repeats. No constant that is written out in full is larger.
 const MAX_CONSTANT_BYTES: usize = 2 << 30;
@@ -75,14 +75,41 @@ pub(crate) fn split_strings(shape: &[usize], lengths: &[u64], mut content: Bytes
 
 /// Fails for resources and variants, which have no stored form.
 pub fn tensor_to_proto(tensor: &Tensor) -> Result<TensorProto> {
-    let mut proto = TensorProto {
+    match tensor.dtype() {
+        DType::String => tensor_to_listed_proto(tensor),
+        _ => Ok(TensorProto { tensor_content: Bytes::copy_from_slice(tensor.bytes()?), ..without_values(tensor) }),
+    }
+}
+
+/// As [`tensor_to_proto`], but lists the values in the field for their dtype.
+pub fn tensor_to_listed_proto(tensor: &Tensor) -> Result<TensorProto> {
+    let mut proto = without_values(tensor);
+    match tensor.dtype() {
+        DType::Bool => proto.bool_val = tensor.as_slice()?.to_vec(),
+        DType::I8 | DType::I16 | DType::I32 | DType::U8 | DType::U16 => {
+            proto.int_val = tensor.to_integers()?.into_iter().map(|x| x as i32).collect();
+        }
+        DType::I64 => proto.int64_val = tensor.as_slice()?.to_vec(),
+        DType::U32 => proto.uint32_val = tensor.as_slice()?.to_vec(),
+        DType::U64 => proto.uint64_val = tensor.as_slice()?.to_vec(),
+        DType::F16 | DType::BF16 => {
+            proto.half_val =
+                tensor.bytes()?.as_chunks().0.iter().map(|&bits| u16::from_le_bytes(bits).into()).collect();
+        }
+        DType::F32 => proto.float_val = tensor.as_slice()?.to_vec(),
+        DType::F64 => proto.double_val = tensor.as_slice()?.to_vec(),
+        DType::C64 => proto.scomplex_val = tensor.as_slice::<Complex32>()?.iter().flat_map(|z| [z.re, z.im]).collect(),
+        DType::C128 => proto.dcomplex_val = tensor.as_slice::<Complex64>()?.iter().flat_map(|z| [z.re, z.im]).collect(),
+        DType::String => proto.string_val = tensor.as_slice()?.to_vec(),
+        dtype => bail!("{dtype} tensors are not plain bytes"),
+    }
+    Ok(proto)
+}
+
+fn without_values(tensor: &Tensor) -> TensorProto {
+    TensorProto {
         dtype: dtype_to_proto(tensor.dtype()),
         tensor_shape: Some(shape_to_proto(tensor.shape().iter().map(|&size| size as i64))),
         ..TensorProto::default()
-    };
-    match tensor.dtype() {
-        DType::String => proto.string_val = tensor.as_slice()?.to_vec(),
-        _ => proto.tensor_content = Bytes::copy_from_slice(tensor.bytes()?),
     }
-    Ok(proto)
 }

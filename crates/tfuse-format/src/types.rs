@@ -62,14 +62,14 @@ pub fn shape_from_proto(shape: &TensorShapeProto) -> Result<Option<Vec<Option<us
 }
 
 /// The shape of a stored tensor, in which every size is known.
-pub(crate) fn full_shape_from_proto(shape: Option<&TensorShapeProto>) -> Result<Shape> {
+pub fn full_shape_from_proto(shape: Option<&TensorShapeProto>) -> Result<Shape> {
     let dims = shape.iter().flat_map(|shape| &shape.dim);
     let sizes = dims.map(|dim| size_from_proto(dim.size)).collect::<Result<Shape>>()?;
     element_count(&sizes)?;
     Ok(sizes)
 }
 
-pub(crate) fn shape_to_proto(sizes: impl IntoIterator<Item = i64>) -> TensorShapeProto {
+pub fn shape_to_proto(sizes: impl IntoIterator<Item = i64>) -> TensorShapeProto {
     let dim = sizes.into_iter().map(|size| tensor_shape_proto::Dim { size, name: String::new() }).collect();
     TensorShapeProto { dim, unknown_rank: false }
 }

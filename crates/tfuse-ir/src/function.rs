@@ -3,7 +3,7 @@
 use crate::{Dims, Effect, HostOp, Literal, Op, Origin, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
-use tfuse_tensor::{Dim, Symbol, Tensor};
+use tfuse_tensor::{DType, Dim, Symbol, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -177,6 +177,12 @@ impl Function {
         let mut strongest = Effect::Pure;
         self.walk_node(node, &mut |node| strongest = strongest.max(node.own_effect()));
         strongest
+    }
+
+    /// Whether a node, apart from its regions, may leave a trace. One that has no handle and no result can only fail.
+    pub fn changes_state(&self, node: &Node) -> bool {
+        let has_handle = || node.inputs.iter().any(|&input| self.ty(input).dtype == DType::Resource);
+        node.own_effect() == Effect::Writes && (!node.outputs.is_empty() || has_handle())
     }
 }
 

@@ -29,6 +29,11 @@ pub trait HostOp: Any + Debug + Send + Sync {
     fn effect(&self) -> Effect {
         Effect::Pure
     }
+
+    /// How many leading axes of an input of this rank the op handles position by position. Each result starts with them.
+    fn parallel_axes(&self, _input: usize, _rank: usize) -> usize {
+        0
+    }
 }
 
 /// The inputs of a host op that takes `N`.

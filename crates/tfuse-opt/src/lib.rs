@@ -5,6 +5,8 @@ mod decompose;
 mod group;
 mod passes;
 mod rewrite;
+mod rows;
 mod simplify;
 
 pub use passes::{Optimized, optimize, rules, run_passes};
+pub use rows::prove_rows_independent;

@@ -23,10 +23,11 @@ mod typing;
 pub use denormals::FlushDenormals;
 pub use executable::{Executable, Host};
 pub use memory::WeightBuffers;
-pub use os::{first_level_cache_bytes, peak_memory};
+pub use os::{first_level_cache_bytes, peak_memory, release_free_memory, take_idle_priority};
 pub use plan::{
     ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Order, Plan,
     Repeat, Segment, Slot, Source, Step, Storage,
 };
+pub use pool::without_workers;
 pub use process::{default_memory_limit, default_threads};
 pub use profile::Timing;

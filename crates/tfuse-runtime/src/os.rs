@@ -59,6 +59,21 @@ pub(crate) fn watch_forks() {
     WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }
 
+/// From now on this thread, and any that it starts, gives way at once to every other. That cannot be undone.
+pub fn take_idle_priority() {
+    // SAFETY: the call only reads the parameters. If it is refused, the thread keeps its priority.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &libc::sched_param { sched_priority: 0 }) };
+}
+
+/// Gives the system the pages that the allocator holds free.
+pub fn release_free_memory() {
+    // SAFETY: `malloc_trim` has no preconditions.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// The most bytes that the process has had resident.
 pub fn peak_memory() -> Option<usize> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;

@@ -6,7 +6,6 @@ use crate::{Error, ErrorKind, LoadOptions, Outputs, Result, RunOptions, Signatur
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use tfuse_format::Weights;
 use tfuse_tf::Graph;
 
 /// A compiled model. Many threads may call it at once, and the same input gives the same bits every time.
@@ -32,8 +31,7 @@ impl Model {
     pub(crate) fn open(path: &Path, options: &LoadOptions) -> Result<Self> {
         guarded(|| {
             let compiler = Compiler::new(options.threads)?;
-            let weights = if options.copy_weights { Weights::Owned } else { Weights::Mapped };
-            let graph = Arc::new(Graph::open(path, options.tags.as_deref(), weights).map_err(Error::in_model)?);
+            let graph = options.open(path)?;
             let LoadOptions { signature, feed, fetch, .. } = options;
             let has_key = signature.is_some() || graph.file().folder.is_some() && fetch.is_none();
             let key = has_key.then(|| known_key(&graph, signature.as_deref())).transpose()?;

@@ -3,8 +3,11 @@
 use crate::{Error, ErrorKind, Model, Result};
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
+use tfuse_format::Weights;
 use tfuse_tensor::Budget;
+use tfuse_tf::Graph;
 
 /// How to load a model.
 ///
@@ -16,11 +19,11 @@ use tfuse_tensor::Budget;
 #[must_use]
 pub struct LoadOptions {
     pub(crate) signature: Option<String>,
-    pub(crate) tags: Option<Vec<String>>,
+    tags: Option<Vec<String>>,
     pub(crate) feed: Option<Vec<String>>,
     pub(crate) fetch: Option<Vec<String>>,
     pub(crate) threads: usize,
-    pub(crate) copy_weights: bool,
+    copy_weights: bool,
 }
 
 impl LoadOptions {
@@ -68,6 +71,11 @@ impl LoadOptions {
     /// As [`Model::load`], with these options.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         Model::open(path.as_ref(), self)
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<Arc<Graph>> {
+        let weights = if self.copy_weights { Weights::Owned } else { Weights::Mapped };
+        Graph::open(path, self.tags.as_deref(), weights).map(Arc::new).map_err(Error::in_model)
     }
 }
 

@@ -14,16 +14,28 @@ pub enum Command {
     Bench(bench::Bench),
     Ops(ops::Ops),
     Profile(profile::Profile),
+    /// Serves models over gRPC and REST, as TensorFlow Serving does
+    #[cfg(feature = "serve")]
+    #[command(disable_help_flag = true)]
+    Serve {
+        /// The server reads its own flags, since it passes over those that it does not know
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<()> {
+    /// Returns the exit status.
+    pub fn run(self) -> anyhow::Result<u8> {
         match self {
             Self::Show(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Ops(command) => command.run(),
             Self::Profile(command) => command.run(),
+            #[cfg(feature = "serve")]
+            Self::Serve { flags } => return Ok(tfuse_serve::main(flags)),
         }
+        .map(|()| 0)
     }
 }

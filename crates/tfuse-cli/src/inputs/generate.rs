@@ -1,8 +1,8 @@
 //! Made-up inputs, for timing.
 
-use crate::tensors::element::{Elements, Number};
 use anyhow::{Context, Result};
 use tfuse::{DType, Tensor, TensorInfo};
+use tfuse_json::element::{Elements, Number};
 
 /// The size of open dimensions other than the first, such as a sequence's length.
 const OPEN_SIZE: usize = 32;

@@ -1,6 +1,5 @@
 //! Python literals, which are parsed and never run.
 
-use crate::tensors::json;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -19,7 +18,7 @@ pub fn assignments(text: &str) -> Result<Vec<(String, Literal)>> {
             anyhow!(
                 "input '{name}': `{}` is not a Python literal. Nothing is evaluated, so save the value of an \
                  expression such as np.ones(...) with numpy.save, and give the file to --inputs",
-                json::excerpt(text)
+                tfuse_json::excerpt(text)
             )
         })?;
         Ok((name.to_owned(), literal))
@@ -75,5 +74,5 @@ pub fn to_json(literal: &Literal) -> Result<String> {
 /// For errors.
 pub fn quoted(literal: &Literal) -> String {
     // Only an empty set has no spelling, and no literal is one.
-    json::excerpt(&literal.format_ascii().unwrap_or_default())
+    tfuse_json::excerpt(&literal.format_ascii().unwrap_or_default())
 }

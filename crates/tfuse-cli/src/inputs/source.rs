@@ -1,7 +1,7 @@
 //! What an `--input` argument points at: inline JSON or a file, with one tensor or with named ones.
 
 use super::quoted;
-use crate::tensors::{Format, json, npy, npz};
+use crate::tensors::{Format, npy, npz};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -40,7 +40,7 @@ impl Source {
         if let Some(format) = Format::of(path) {
             return Self::from_file(text, format).with_context(|| text.to_owned());
         }
-        if starts_as_json(text) || json::check_syntax(text).is_ok() {
+        if starts_as_json(text) || tfuse_json::check_syntax(text).is_ok() {
             return Self::from_json(INLINE, text.to_owned());
         }
         ensure!(!path.exists(), "{text}: the name of an input file ends in .npy, .npz or .json");
@@ -79,10 +79,10 @@ impl Source {
     }
 
     fn from_json(origin: &str, text: String) -> Result<Self> {
-        json::check_syntax(&text)?;
+        tfuse_json::check_syntax(&text)?;
         let value = |text| Value::from_json(origin, text);
-        let Some(members) = json::members(&text)? else { return Ok(Self::One(value(text))) };
-        let is_element = json::is_element(&members);
+        let Some(members) = tfuse_json::members(&text)? else { return Ok(Self::One(value(text))) };
+        let is_element = tfuse_json::is_element(&members);
         let members = members.into_iter().map(|(key, text)| (key, value(text.to_owned()))).collect();
         Ok(if is_element { Self::Either(value(text), members) } else { Self::Named(members) })
     }
@@ -116,7 +116,7 @@ impl Value {
 
     pub fn read(self, input: &TensorInfo) -> Result<Tensor> {
         let tensor = match self.encoded {
-            Encoded::Json(text) => json::read(&text, input.dtype(), input.shape()),
+            Encoded::Json(text) => tfuse_json::read(&text, input.dtype(), input.shape()),
             Encoded::Npy(file) => npy::read(BufReader::new(file), input.dtype()),
             Encoded::Npz(archive, name) => archive.read(&name, input.dtype()),
         };

@@ -1,6 +1,5 @@
 //! Tensors in files: JSON, `.npy` and `.npz`.
 
-pub mod element;
 pub mod json;
 pub mod npy;
 pub mod npz;
@@ -8,9 +7,6 @@ mod output;
 
 pub use output::{OutputFile, OutputFolder};
 use std::path::Path;
-
-/// NumPy's own limit.
-const MAX_RANK: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -28,10 +24,4 @@ impl Format {
             _ => None,
         }
     }
-}
-
-/// A position in a tensor, for an error: `at [2][0]: `. A scalar has none.
-fn at(index: &[usize]) -> String {
-    let brackets: String = index.iter().map(|i| format!("[{i}]")).collect();
-    if index.is_empty() { brackets } else { format!("at {brackets}: ") }
 }

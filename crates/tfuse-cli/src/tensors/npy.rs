@@ -1,11 +1,11 @@
 //! One array in NumPy's `.npy` format.
 
-use super::element::{Contents, Elements, Number, part_of};
-use super::{MAX_RANK, at};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 use std::io::{self, Read, Write};
 use tfuse::{DType, Tensor};
+use tfuse_json::element::{Contents, Elements, Number, part_of};
+use tfuse_json::{MAX_RANK, at};
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;

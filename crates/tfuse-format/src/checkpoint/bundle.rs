@@ -1,6 +1,7 @@
 //! Tensor bundles: a table that says where each tensor lies, and shards that hold the bytes.
 
-use super::{Layout, Region, Store, decode_record, table, verify_checksum};
+use super::{Layout, Region, Store, decode_record, table};
+use crate::checksum::verify_checksum;
 use crate::files::{Source, Weights, with_suffix};
 use crate::proto::bundle_header_proto::Endianness;
 use crate::proto::{BundleEntryProto, BundleHeaderProto, TensorSliceProto};

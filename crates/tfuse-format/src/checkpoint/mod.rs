@@ -97,13 +97,3 @@ impl Checkpoint {
 fn decode_record<M: Message + Default>(bytes: Bytes) -> Result<M> {
     M::decode(bytes).map_err(|error| Error::invalid(format_args!("a record is corrupt ({error})")))
 }
-
-/// Checksums are stored rotated and offset, so that data which holds its own checksum still checks well.
-fn masked(crc: u32) -> u32 {
-    crc.rotate_right(15).wrapping_add(0xa282_ead8)
-}
-
-fn verify_checksum(crc: u32, stored: u32) -> Result<()> {
-    ensure!(masked(crc) == stored, "the file is corrupt: a checksum does not match");
-    Ok(())
-}

@@ -1,6 +1,6 @@
 //! LevelDB's sorted table: blocks of records, then an index block that locates them, then a footer.
 
-use super::verify_checksum;
+use crate::checksum::verify_checksum;
 use crate::files::{Source, Weights};
 use bytes::{Buf, Bytes};
 use prost::encoding::decode_varint;

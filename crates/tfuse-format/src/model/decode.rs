@@ -1,19 +1,11 @@
 //! Messages from the binary and the text format.
 
-use crate::files::io_error;
+use crate::text::{text_to_binary, too_deep};
 use bytes::Bytes;
-use miette::Diagnostic;
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_reflect::DescriptorPool;
 use std::sync::LazyLock;
-use std::{panic, thread};
-use tfuse_tensor::{Error, Result, ensure};
-
-/// The limit that `prost` sets for the binary format.
-const MAX_NESTING: usize = 100;
-
-/// Unoptimised, the text parser needs more than a thread's usual 2 MiB at the deepest nesting.
-const PARSER_STACK_BYTES: usize = 16 << 20;
+use tfuse_tensor::{Error, Result};
 
 static SCHEMAS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     let descriptors = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
@@ -22,66 +14,16 @@ static SCHEMAS: LazyLock<DescriptorPool> = LazyLock::new(|| {
 
 /// Decodes the message of TensorFlow's that is called `name`, in either format.
 pub(super) fn decode<M: Message + Default>(name: &str, content: &Bytes) -> Result<M> {
-    let binary = if is_text(content) { text_to_binary(name, content)? } else { content.clone() };
+    let corrupt = |cause| Error::invalid(format_args!("the file is truncated or corrupt, or not a {name} ({cause})"));
+    let schema = || SCHEMAS.get_message_by_name(&format!("tensorflow.{name}")).expect("the schemas have this message");
+    let binary = if is_text(content) { text_to_binary(schema(), content).map_err(corrupt)? } else { content.clone() };
     M::decode(binary).map_err(|error| match error.to_string() {
         cause if cause.ends_with("recursion limit reached") => too_deep(),
-        cause => Error::invalid(format_args!("the file is truncated or corrupt, or not a {name} ({cause})")),
+        cause => corrupt(Error::invalid(cause)),
     })
 }
 
 /// A binary graph has a control character, the tag of a field, right after its first node's name.
 fn is_text(content: &[u8]) -> bool {
     content.iter().take(4096).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
-}
-
-fn text_to_binary(name: &str, content: &[u8]) -> Result<Bytes> {
-    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-    let invalid = |offset: usize, cause: &dyn std::fmt::Display| {
-        let line = 1 + content.iter().take(offset).filter(|&&byte| byte == b'\n').count();
-        Error::invalid(format_args!("the file is truncated or corrupt, or not a {name} (line {line}: {cause})"))
-    };
-    let text = str::from_utf8(content).map_err(|error| invalid(error.valid_up_to(), &"the text is not UTF-8"))?;
-    // The parser recurses with no limit of its own.
-    ensure!(nesting(content) <= MAX_NESTING, "{}", too_deep());
-
-    let schema = SCHEMAS.get_message_by_name(&format!("tensorflow.{name}")).expect("the schemas have this message");
-    let parse = || DynamicMessage::parse_text_format(schema, text).map(|message| message.encode_to_vec().into());
-    with_parser_stack(parse)?.map_err(|error| {
-        let label = error.labels().and_then(|mut labels| labels.next());
-        invalid(label.map_or(content.len(), |label| label.offset()), &error)
-    })
-}
-
-fn with_parser_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, work);
-        Ok(worker.map_err(io_error)?.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
-    })
-}
-
-/// The greatest depth of brackets, outside strings and comments.
-fn nesting(text: &[u8]) -> usize {
-    let (mut depth, mut deepest) = (0usize, 0);
-    let mut bytes = text.iter().copied();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'{' | b'<' => depth += 1,
-            b'}' | b'>' => depth = depth.saturating_sub(1),
-            b'#' => _ = bytes.find(|&byte| byte == b'\n'),
-            b'"' | b'\'' => {
-                while let Some(inner) = bytes.next().filter(|&inner| inner != byte) {
-                    if inner == b'\\' {
-                        bytes.next();
-                    }
-                }
-            }
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
-}
-
-fn too_deep() -> Error {
-    Error::invalid(format_args!("messages are nested more than {MAX_NESTING} deep"))
 }

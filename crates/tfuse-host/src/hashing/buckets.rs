@@ -22,6 +22,10 @@ impl HostOp for HashBucket {
         let [strings] = arguments(inputs)?;
         Ok(vec![map_strings(&strings, budget, |string| Ok((self.hash.of(string) % self.buckets) as i64))?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 /// `(data, method) -> bytes`: eight for each row.

@@ -48,6 +48,10 @@ impl HostOp for Resize {
             Self::Area(grid) => area_taps(grid.scale(from, to), from, pixel),
         })
     }
+
+    fn parallel_axes(&self, input: usize, _: usize) -> usize {
+        usize::from(input == 0)
+    }
 }
 
 fn bicubic_taps(grid: Grid, from: usize, to: usize, pixel: f32) -> Taps {

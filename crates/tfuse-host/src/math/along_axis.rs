@@ -38,6 +38,10 @@ impl HostOp for ArgExtreme {
         }
         Ok(vec![Tensor::from_integers(self.dtype, &shape, positions)?])
     }
+
+    fn parallel_axes(&self, _: usize, _: usize) -> usize {
+        self.axis
+    }
 }
 
 fn find<T: Copy>(x: &[T], size: usize, stride: usize, worst: T, beats: impl Fn(T, T) -> bool, positions: &mut [i64]) {
@@ -89,6 +93,10 @@ impl HostOp for Scan {
             Accumulate::LogSumExp => dispatch!(floats, x.dtype(), T => self.scan(&mut x, T::BOTTOM, log_add_exp)?),
         }
         Ok(vec![x])
+    }
+
+    fn parallel_axes(&self, _: usize, _: usize) -> usize {
+        self.axis
     }
 }
 

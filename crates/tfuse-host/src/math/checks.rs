@@ -65,4 +65,8 @@ impl HostOp for CheckFinite {
     fn effect(&self) -> Effect {
         Effect::Writes
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }

@@ -52,6 +52,11 @@ impl HostOp for ParseExamples {
         columns.into_iter().try_for_each(|column| column.finish(batch, &mut results, budget))?;
         Ok(results)
     }
+
+    fn parallel_axes(&self, input: usize, _: usize) -> usize {
+        let is_fixed = |feature: &Feature| matches!(feature.layout, Layout::Dense { .. });
+        usize::from(input == 0 && self.feature_lists.is_none() && self.features.features.iter().all(is_fixed))
+    }
 }
 
 impl ParseExamples {

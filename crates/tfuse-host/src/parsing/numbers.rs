@@ -23,6 +23,10 @@ impl HostOp for StringToNumber {
         });
         Ok(vec![numbers])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 pub(super) trait FromText: Element + FromStr {

@@ -24,6 +24,10 @@ impl HostOp for Bucketize {
         };
         Ok(vec![Tensor::new(x.shape(), buckets)?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 impl Bucketize {

@@ -38,6 +38,10 @@ impl HostOp for TopK {
             Ok(vec![Tensor::new(&shape, values)?, index_tensor(self.dtype, &shape, positions)?])
         })
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank.saturating_sub(1)
+    }
 }
 
 impl TopK {

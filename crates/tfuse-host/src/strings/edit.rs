@@ -35,6 +35,10 @@ impl HostOp for StringLength {
         };
         Ok(vec![map_strings(&strings, budget, |string| Ok(length(string) as i32))?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 /// `(strings, positions, lengths) -> strings`. A negative position counts from the end.
@@ -96,6 +100,10 @@ impl HostOp for Strip {
         let [strings] = arguments(inputs)?;
         Ok(vec![map_strings(&strings, budget, |string| Ok(string.slice_ref(trim(string))))?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 /// `(strings) -> strings`.
@@ -124,5 +132,9 @@ impl HostOp for ChangeCase {
             }
             Ok(())
         })
+    }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
     }
 }

@@ -57,6 +57,10 @@ impl HostOp for FullMatch {
         let regex = self.pattern.compiled(&pattern, true)?;
         Ok(vec![map_strings(&strings, budget, |string| Ok(regex.is_match(string)))?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 /// `(strings, pattern, rewrite) -> strings`.
@@ -88,6 +92,10 @@ impl HostOp for ReplaceMatches {
         let mut replacer = Replacer { regex: &regex, rewrite, groups, is_global: self.is_global };
         let replace = |string: &Bytes, writer: &mut StringWriter| replacer.replace(string, writer);
         Ok(vec![StringWriter::map(strings.shape(), strings.as_slice()?, budget, replace)?])
+    }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
     }
 }
 

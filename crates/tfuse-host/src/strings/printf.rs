@@ -77,6 +77,10 @@ impl HostOp for AsString {
         };
         Ok(vec![strings?])
     }
+
+    fn parallel_axes(&self, _: usize, rank: usize) -> usize {
+        rank
+    }
 }
 
 impl AsString {

@@ -73,6 +73,10 @@ impl HostOp for FindInTable {
     fn effect(&self) -> Effect {
         reading(self.is_fixed)
     }
+
+    fn parallel_axes(&self, input: usize, rank: usize) -> usize {
+        if input == 1 { rank } else { 0 }
+    }
 }
 
 /// `(handle) -> size`.

@@ -48,6 +48,11 @@ impl Variable {
         self.value.lock().is_some()
     }
 
+    /// Fails if it has no value, and nothing can give it one.
+    pub fn check_readable(&self) -> Result<()> {
+        if self.is_written.load(Relaxed) { Ok(()) } else { self.lock().map(drop) }
+    }
+
     pub(crate) fn lock(&self) -> Result<MappedMutexGuard<'_, Tensor>> {
         MutexGuard::try_map(self.value.lock(), Option::as_mut)
             .map_err(|_| Error::invalid(format_args!("variable '{}' has no value: {}", self.name, self.why_empty)))

@@ -4,3 +4,4 @@ mod compare;
 mod engine;
 mod files;
 mod random;
+mod rows;

@@ -4,7 +4,7 @@ use crate::compare::{Inputs, checked_passes};
 use fastrand::Rng;
 use itertools::{Itertools, chain};
 use tfuse_eval::testing::random_tensor;
-use tfuse_ir::{Binary, Builder, Conv, Op, Range, Reduction, Type, Unary, Value, Window};
+use tfuse_ir::{Binary, Builder, Conv, Function, Op, Range, Reduction, Type, Unary, Value, Window};
 use tfuse_tensor::{DType, Dim, Result};
 
 const PIPELINE: [&str; 5] = ["simplify", "decompose", "simplify", "cluster", "group"];
@@ -104,6 +104,21 @@ impl Generator {
         let (filter, bias) = (self.constant(&filter)?, self.constant(&[groups * results])?);
         self.b.add(self.b.op(Op::ConvTranspose(Conv { windows, groups }), &[x, filter])?, bias)
     }
+}
+
+/// A few steps from an input whose first dimension is open, and back to an open first dimension if there is one.
+pub fn random_function(seed: u64) -> Function {
+    let mut generator = Generator::new(seed);
+    let shape = chain!([generator.b.fresh_dim()], (0..2).map(|_| generator.rng.usize(1..4).into())).collect_vec();
+    let mut last = generator.b.param(Type::new(DTYPE, shape));
+    for _ in 0..5 {
+        generator.values.push(last);
+        last = generator.step(last).unwrap();
+    }
+    let shape = generator.b.shape(last).unwrap();
+    let order = (0..shape.len()).sorted_by_key(|&axis| shape[axis].as_size().is_some()).collect_vec();
+    let result = generator.b.transpose(last, order).unwrap();
+    generator.b.finish(vec![result])
 }
 
 #[test]

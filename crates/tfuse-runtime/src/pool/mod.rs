@@ -11,6 +11,7 @@ mod worker;
 use crate::default_threads;
 use crate::process::PerProcess;
 use share::Claims;
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
@@ -27,6 +28,18 @@ const CYCLES_TO_WAKE: u64 = 200_000;
 const CYCLES_PER_SHORT_CLAIM: u64 = 4_000;
 /// The most work between two looks at the clock, and the most that a descheduled thread can hold up.
 pub(crate) const CYCLES_PER_LONG_CLAIM: u64 = 2_000_000;
+
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Does some work, which must not panic, with no help from the workers.
+pub fn without_workers<T>(work: impl FnOnce() -> T) -> T {
+    let before = IS_ALONE.replace(true);
+    let result = work();
+    IS_ALONE.set(before);
+    result
+}
 
 /// The size of a launch. Both numbers are positive.
 #[derive(Clone, Copy)]
@@ -132,7 +145,7 @@ impl Team {
     /// For launches that could use `threads` threads, and that have about `cycles` to share.
     pub(crate) fn gather(threads: usize, cycles: u64) -> Self {
         static POOL: PerProcess<Pool> = PerProcess::new(|| Pool::new(default_threads()));
-        Self::gather_in(POOL.get(), threads, cycles)
+        Self::gather_in(POOL.get(), if IS_ALONE.get() { 1 } else { threads }, cycles)
     }
 
     fn gather_in(pool: &'static Pool, threads: usize, cycles: u64) -> Self {

@@ -1,5 +1,6 @@
 //! Bringing a SavedModel's state to life as TensorFlow does: by running its restore op and then its init op.
 
+use super::state::State;
 use super::{Graph, ModelFolder};
 use crate::endpoint::{Endpoint, Port};
 use crate::import::Phase;
@@ -10,6 +11,7 @@ use tfuse_format::proto::collection_def::Kind;
 use tfuse_format::proto::tensor_info::Encoding;
 use tfuse_format::proto::{AssetFileDef, TensorInfo};
 use tfuse_format::{Checkpoint, Weights};
+use tfuse_ir::{Function, Op};
 use tfuse_tensor::{Budget, Bytes, DType, Error, Result, Tensor};
 
 pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -50,6 +52,20 @@ impl Graph {
         let mut function = self.lower_as_declared(endpoint, Phase::Loading)?;
         self.drop_unsupported(&mut function)?;
         tfuse_eval::run_function(&function, inputs, budget).map(drop)
+    }
+
+    /// Fails if a function needs the checkpoint that the model lacks. TensorFlow would fail only its calls.
+    pub fn check_restored(&self, function: &Function) -> Result<()> {
+        let mut result = Ok(());
+        function.walk(&function.body, &mut |node| {
+            if let (Op::Const(handles), Ok(()), false) = (&node.op, &result, self.has_checkpoint) {
+                result = State::behind(&handles.0).try_for_each(|state| match state {
+                    State::Variable(variable) => variable.check_readable(),
+                    State::Table(_) => Ok(()),
+                });
+            }
+        });
+        result
     }
 
     /// The likely reason for which a variable has no value.

@@ -6,6 +6,7 @@ mod pattern;
 mod program;
 mod variants;
 
+pub use pattern::Pattern;
 pub use program::Program;
 pub use variants::Variants;
 

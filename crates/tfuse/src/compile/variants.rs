@@ -171,6 +171,12 @@ impl Variants {
         }
     }
 
+    /// The ranks and the pattern that [`Self::import_as_declared`] stands for, if it stands for a program.
+    pub fn declared_shapes_served(&self) -> Option<(Ranks, Pattern)> {
+        let Chain { ranks, narrower, .. } = self.declared.as_ref()?;
+        Some((ranks.clone(), narrower[0].get()?.pattern.clone()))
+    }
+
     fn import_unranked(&self, endpoint: &Endpoint) -> Result<Function> {
         let shapes = || endpoint.inputs.iter().map(|port| port.shape.clone());
         let pattern = Pattern::declared(shapes().flatten()).independent();

@@ -1,9 +1,12 @@
 //! For tfuse's own command line, Python package and server. It may change in any release.
 
+mod serving;
+
 use crate::compile::Program;
 use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
+pub use serving::{Joinable, Restored, Traits, narrowed};
 pub use tfuse_cpu::Peak;
 pub use tfuse_runtime::{Timing, peak_memory};
 pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};

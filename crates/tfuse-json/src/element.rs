@@ -89,6 +89,16 @@ impl Elements {
         pushed.ok_or_else(|| does_not_fit(number, dtype))
     }
 
+    /// For a float dtype. A number that is too large becomes an infinity.
+    pub fn push_rounded(&mut self, real: f64) {
+        match self.dtype {
+            DType::F16 => self.bytes.extend(f16::from_f64(real).to_le_bytes()),
+            DType::BF16 => self.bytes.extend(bf16::from_f64(real).to_le_bytes()),
+            DType::F32 => self.bytes.extend((real as f32).to_le_bytes()),
+            _ => self.bytes.extend(real.to_le_bytes()),
+        }
+    }
+
     fn push_complex(&mut self, real: Number, imaginary: f64) -> Option<()> {
         self.push_real(real)?;
         self.push_real(Number::Real(imaginary))

@@ -1,0 +1,100 @@
+//! The calls that gRPC, REST and warm-up files have in common.
+
+mod examples;
+mod exchange;
+pub mod open_inference;
+mod predict;
+
+pub use examples::{classify, infer_many, regress};
+pub use exchange::{Exchange, Front};
+pub use predict::predict;
+
+use crate::Server;
+use crate::models::{Choice, Version};
+use crate::proto::serving::model_spec::VersionChoice;
+use crate::proto::serving::{GetModelStatusResponse, ModelSpec};
+use crate::refusal::{Result, refuse};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Predict,
+    Classify,
+    Regress,
+    MultiInference,
+    Infer,
+    Status,
+    Metadata,
+}
+
+impl Method {
+    /// The `method_name` of a signature that is made for it.
+    pub fn signature_method(self) -> &'static str {
+        match self {
+            Self::Classify => "tensorflow/serving/classify",
+            Self::Regress => "tensorflow/serving/regress",
+            _ => "tensorflow/serving/predict",
+        }
+    }
+
+    /// As TensorFlow Serving's metrics have it.
+    fn label(self, front: Front) -> &'static str {
+        let (grpc, rest) = match self {
+            Self::Predict => ("Predict", "predict"),
+            Self::Classify => ("Classify", "classify"),
+            Self::Regress => ("Regress", "regress"),
+            Self::MultiInference => ("MultiInference", ""),
+            Self::Infer => ("ModelInfer", "infer"),
+            Self::Status => ("", "GetModelStatus"),
+            Self::Metadata => ("", "GetModelMetadata"),
+        };
+        if front == Front::Grpc { grpc } else { rest }
+    }
+}
+
+/// The model and the version that a request is for.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub model: &'a str,
+    pub choice: Choice<'a>,
+}
+
+impl<'a> Target<'a> {
+    pub fn of(spec: Option<&'a ModelSpec>) -> Result<Self> {
+        let Some(spec) = spec else { refuse!(InvalidArgument, "Missing ModelSpec") };
+        let choice = match &spec.version_choice {
+            None => Choice::Latest,
+            Some(VersionChoice::Version(number)) => Choice::Number(*number),
+            Some(VersionChoice::VersionLabel(label)) => Choice::Label(label),
+        };
+        Ok(Self { model: &spec.name, choice })
+    }
+
+    fn check_named(self) -> Result<()> {
+        if self.model.is_empty() {
+            refuse!(InvalidArgument, "Missing model name in request.");
+        }
+        Ok(())
+    }
+}
+
+impl Server {
+    pub fn version(&self, target: Target) -> Result<Arc<Version>> {
+        target.check_named()?;
+        self.models.get(target.model).ok_or_else(|| target.choice.not_found(target.model))?.version(target.choice)
+    }
+
+    pub fn status(&self, target: Target) -> Result<GetModelStatusResponse> {
+        target.check_named()?;
+        let Some(model) = self.models.get(target.model) else {
+            refuse!(NotFound, "Could not find any versions of model {}", target.model)
+        };
+        Ok(GetModelStatusResponse { model_version_status: model.statuses(target.choice)? })
+    }
+}
+
+/// Tells a client what answered.
+pub fn spec_of(version: &Version, signature: &str) -> Option<ModelSpec> {
+    let (name, version_choice) = (version.station.model.clone(), Some(VersionChoice::Version(version.number)));
+    Some(ModelSpec { name, version_choice, signature_name: signature.to_owned() })
+}

@@ -1,0 +1,42 @@
+//! The keys and certificates of an SSL config file.
+
+use super::read_text;
+use crate::proto::serving::SslConfig;
+use anyhow::{Context, Result, ensure};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use std::path::Path;
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than AWS-LC")]
+pub fn cryptography() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn read(path: &Path) -> Result<ServerConfig> {
+    read_text(path, "SSLConfig", |config: SslConfig| {
+        let key = PrivateKeyDer::from_pem_slice(config.server_key.as_bytes());
+        let key = key.context("server_key must hold the PEM text of a private key, not a path")?;
+        let verifier = if config.client_verify {
+            let mut roots = RootCertStore::empty();
+            let authorities = certificates("custom_ca", &config.custom_ca)?;
+            authorities.into_iter().try_for_each(|authority| roots.add(authority)).context("custom_ca")?;
+            WebPkiClientVerifier::builder_with_provider(roots.into(), cryptography().into()).build()?
+        } else {
+            WebPkiClientVerifier::no_client_auth()
+        };
+        ServerConfig::builder_with_provider(cryptography().into())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(certificates("server_cert", &config.server_cert)?, key)
+            .context("server_cert and server_key")
+    })
+}
+
+fn certificates(field: &'static str, text: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>().context(field)?;
+    ensure!(!found.is_empty(), "{field} must hold the PEM text of a certificate, not a path");
+    Ok(found)
+}

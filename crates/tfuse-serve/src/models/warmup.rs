@@ -1,0 +1,64 @@
+//! The requests that a version brings, to be run before it goes live.
+
+use super::Version;
+use crate::Server;
+use crate::api::{self, Exchange};
+use crate::metrics::{METRICS, micros};
+use crate::proto::serving::PredictionLog;
+use crate::proto::serving::prediction_log::LogType;
+use crate::refusal::{Code, Refusal, Result, code_name, refuse, require};
+use bytes::Bytes;
+use futures_util::FutureExt;
+use prost::Message;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+use tfuse_format::Records;
+
+const FILE: &str = "assets.extra/tf_serving_warmup_requests";
+const MAX_RECORDS: usize = 1000;
+
+pub fn run(server: &'static Server, version: &Arc<Version>, folder: &Path) -> Result<()> {
+    let (path, started, mut count) = (folder.join(FILE), Instant::now(), 0);
+    if !path.exists() {
+        return Ok(());
+    }
+    let result = Records::open(&path).map_err(Refusal::from).and_then(|mut records| {
+        records.try_for_each(|record| {
+            count += 1;
+            require!(count <= MAX_RECORDS, "there are more than {MAX_RECORDS} records");
+            let replayed = record.map_err(Refusal::from).and_then(|record| replay(server, version, record));
+            replayed.map_err(|error| error.at(format_args!("record {count}")))
+        })
+    });
+    let labels = [&version.place, code_name(result.as_ref().map_or_else(|error| error.code, |()| Code::Ok))];
+    METRICS.warmup_latency.with_label_values(&labels).observe(micros(started.elapsed()));
+    METRICS.warmup_records.with_label_values(&labels).inc_by(count as u64);
+    result.map_err(|error| error.at(path.display()))
+}
+
+fn replay(server: &'static Server, version: &Arc<Version>, record: Bytes) -> Result<()> {
+    let log = PredictionLog::decode(record).map_err(Refusal::invalid)?;
+    for _ in 0..server.settings.flags.num_request_iterations_for_warmup.max(1) {
+        let exchange = &mut Exchange::warm_up(server, Arc::clone(version));
+        let call = async {
+            match log.log_type.clone() {
+                Some(LogType::PredictLog(log)) => {
+                    api::predict(exchange, log.request.unwrap_or_default()).await.map(drop)
+                }
+                Some(LogType::ClassifyLog(log)) => {
+                    api::classify(exchange, log.request.unwrap_or_default()).await.map(drop)
+                }
+                Some(LogType::RegressLog(log)) => {
+                    api::regress(exchange, log.request.unwrap_or_default()).await.map(drop)
+                }
+                Some(LogType::MultiInferenceLog(log)) => {
+                    api::infer_many(exchange, log.request.unwrap_or_default()).await.map(drop)
+                }
+                None => refuse!(Unimplemented, "expected a predict, classify, regress or multi-inference log"),
+            }
+        };
+        call.now_or_never().expect("a warm-up runs on this thread, and waits for nothing")?;
+    }
+    Ok(())
+}

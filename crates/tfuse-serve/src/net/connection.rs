@@ -1,0 +1,151 @@
+//! One connection, from its handshake to its end.
+
+use super::watched::{Progress, Stage, Watched};
+use super::{Guarded, Peer, authority};
+use crate::Server;
+use axum::Router;
+use axum::body::Body;
+use axum::serve::Listener;
+use futures_util::TryFutureExt;
+use http_body_util::BodyExt;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tower_service::Service;
+
+/// Longer than that of load balancers, which then never send on a connection as it closes.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
+/// How long to go on reading a refused body. Closing on unread bytes would reset the connection, and lose the reply.
+const LINGER: Duration = Duration::from_secs(2);
+const OPENING_BYTES: usize = authority::PREFACE_BYTES + authority::FRAME_HEAD_BYTES;
+const MAX_STREAMS: u32 = 1024;
+/// Large enough that a tensor of images flows without waiting.
+const WINDOW_BYTES: u32 = 4 << 20;
+
+trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
+type Stream = Box<dyn Io>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Protocol {
+    Grpc,
+    Rest,
+}
+
+/// What the connections of one protocol share.
+pub struct Door {
+    server: &'static Server,
+    pub protocol: Protocol,
+    router: Router,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Door {
+    pub fn new(server: &'static Server, protocol: Protocol, router: Router) -> Self {
+        let tls = server.settings.tls.clone().map(|mut config| {
+            config.alpn_protocols = vec![match protocol {
+                Protocol::Grpc => "h2".into(),
+                Protocol::Rest => "http/1.1".into(),
+            }];
+            Arc::new(config).into()
+        });
+        Self { server, protocol, router, tls }
+    }
+
+    pub async fn accept<L: Listener>(
+        self: Arc<Self>,
+        mut listener: L,
+        mut closing: watch::Receiver<()>,
+        greet: fn(&L::Io, &L::Addr) -> Peer,
+    ) {
+        loop {
+            let (stream, address) = tokio::select! {
+                accepted = listener.accept() => accepted,
+                _ = closing.changed() => return,
+            };
+            tokio::spawn(Arc::clone(&self).serve(greet(&stream, &address), Box::new(stream), closing.clone()));
+        }
+    }
+
+    async fn serve(self: Arc<Self>, peer: Peer, mut stream: Stream, mut closing: watch::Receiver<()>) {
+        if let Some(tls) = &self.tls {
+            let Ok(Ok(secured)) = timeout(self.server.settings.stall_timeout, tls.accept(stream)).await else { return };
+            stream = Box::new(secured);
+        }
+        if peer == Peer::UnixSocket {
+            stream = Box::new(authority::mended(stream));
+        }
+        match self.protocol {
+            Protocol::Grpc => self.serve_grpc(stream, peer, &mut closing).await,
+            Protocol::Rest => self.serve_rest(stream, &mut closing).await,
+        }
+    }
+
+    async fn serve_rest(&self, mut stream: Stream, closing: &mut watch::Receiver<()>) {
+        let (progress, was_refused) = (&Progress::default(), &AtomicBool::new(false));
+        let service = service_fn(|request: Request<Incoming>| {
+            progress.set(Stage::Answering);
+            self.router.clone().call(request).inspect_ok(|response| {
+                progress.set(Stage::Idle);
+                was_refused.store(!response.status().is_success(), Relaxed);
+            })
+        });
+        let watched = Watched::new(&mut stream, progress, self.server.settings.stall_timeout, None);
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+        let connection = builder.serve_connection(TokioIo::new(watched), service);
+        drive(connection, http1::Connection::graceful_shutdown, closing.changed()).await;
+        if was_refused.load(Relaxed) {
+            _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+        }
+    }
+
+    async fn serve_grpc(&self, stream: Stream, peer: Peer, closing: &mut watch::Receiver<()>) {
+        let Server { settings, memory, .. } = self.server;
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            let allowance = Arc::new(memory.allowance());
+            let guard =
+                |body| Body::new(Guarded::new(body, settings, Arc::clone(&allowance)).map_err(tonic::Status::from));
+            // Reflection's requests are a stream, which may well pause.
+            let streams = request.uri().path().starts_with("/grpc.reflection.");
+            let response = self.router.clone().call(if streams { request.map(Body::new) } else { request.map(guard) });
+            async move {
+                let _allowance = allowance;
+                response.await
+            }
+        });
+        let progress = Progress::default();
+        let watched = Watched::new(stream, &progress, settings.stall_timeout, Some(OPENING_BYTES));
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder
+            .timer(TokioTimer::new())
+            .keep_alive_interval(Duration::from_secs(60))
+            .max_concurrent_streams(MAX_STREAMS);
+        builder.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(4 * WINDOW_BYTES);
+        let connection = builder.serve_connection(TokioIo::new(watched), service);
+        let is_due = timeout(settings.max_connection_age.unwrap_or(Duration::MAX), closing.changed());
+        drive(connection, http2::Connection::graceful_shutdown, is_due).await;
+    }
+}
+
+/// Serves a connection, which takes no more requests once `is_due`. How it ends is the client's affair.
+async fn drive<C: Future>(connection: C, wind_down: fn(Pin<&mut C>), is_due: impl Future) {
+    let mut connection = pin!(connection);
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        _ = is_due => wind_down(connection.as_mut()),
+    }
+    connection.await;
+}
