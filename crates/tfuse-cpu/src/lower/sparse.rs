@@ -114,7 +114,12 @@ impl Lowering<'_, '_, '_> {
         let (isa, row) = (self.segment.isa(), batch_axes..batch_axes + row_axes);
         let (rows, width) = (left.shape()[row.clone()].iter().product::<Dim>(), vectors * isa.lanes(Lane::F32));
         let weight_bytes = right.view.bytes().evaluate_size(&[])?;
-        let block_rows = if weight_bytes <= RESIDENT_BYTES { SHORT_BLOCK_ROWS } else { BLOCK_ROWS };
+        let block_rows = match rows.substitute(&|_| Dim::ONE).as_size() {
+            _ if weight_bytes <= RESIDENT_BYTES => SHORT_BLOCK_ROWS,
+            // One small image would otherwise be a single task.
+            Some(least @ 32..=BLOCK_ROWS) if columns <= width => least.div_ceil(2),
+            _ => BLOCK_ROWS,
+        };
 
         let mut arguments = Arguments::default();
         let (panels, skipped) = self.skippable_panels(right, batch_axes, width)?;

@@ -114,6 +114,7 @@ pub(super) struct Binding {
     pub(super) participants: usize,
     /// The cycles of the launches that could keep several busy.
     pub(super) shared_cycles: u64,
+    pub(super) trial: super::trial::Trial,
 }
 
 /// The symbols on which the segment's sizes depend, sorted.

@@ -32,8 +32,11 @@ struct SmallArena {
 #[inline(never)]
 pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Binding) -> Result<Outputs> {
     let at_segment = |error: Error| error.at(inputs.label);
-    let team =
-        (binding.participants > 1).then(|| Team::gather(binding.participants.min(call.threads), binding.shared_cycles));
+    let threads = binding.participants.min(call.threads);
+    let turn = (threads > 1).then(|| binding.trial.begin(binding.shared_cycles));
+    // A team of one still counts as a busy core.
+    let threads = if turn.as_ref().is_some_and(|turn| turn.is_shared) { threads } else { 1 };
+    let team = (binding.participants > 1).then(|| Team::gather(threads, binding.shared_cycles));
     let own_bytes = binding.private_bytes.saturating_add(binding.scratch_bytes);
     let arena_bytes = binding.inner_bytes.saturating_add(own_bytes.saturating_mul(team.as_ref().map_or(1, Team::size)));
     call.budget.admit(arena_bytes.saturating_add(binding.output_bytes)).map_err(at_segment)?;
@@ -59,6 +62,7 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
     let launcher =
         Launcher { executable, budget, profile, segment, inputs, binding, bases: &bases, own_bytes, fault: &fault };
     launcher.launch_all(team.as_ref())?;
+    turn.inspect(|turn| binding.trial.end(turn));
     let mut tensors = Outputs::new();
     for (output, bound) in outputs.drain(..).zip(&binding.outputs) {
         tensors.push((bound.slot, output.finish(bound)?));

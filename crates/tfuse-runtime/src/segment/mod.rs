@@ -7,6 +7,7 @@ mod code;
 #[allow(unsafe_code)]
 mod launch;
 mod output;
+mod trial;
 
 pub(crate) use cache::Bindings;
 pub(crate) use code::Code;

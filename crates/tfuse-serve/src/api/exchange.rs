@@ -3,7 +3,7 @@
 use super::{Method, Target};
 use crate::Server;
 use crate::memory::Allowance;
-use crate::metrics::{METRICS, micros};
+use crate::metrics::{Call, METRICS, micros};
 use crate::models::Version;
 use crate::refusal::{Code, Refusal, Result, code_name, require};
 use crate::run::{Inputs, Runner};
@@ -29,6 +29,8 @@ pub struct Exchange {
     front: Front,
     method: Method,
     started: Instant,
+    /// The time that its calls took.
+    ran: Duration,
     /// The name of a known model for which no version was found. Unknown names would make series without end.
     model: String,
     version: Option<Arc<Version>>,
@@ -41,7 +43,19 @@ impl Exchange {
     pub fn new(server: &'static Server, front: Front, method: Method) -> Self {
         let (allowance, started, model) = (server.memory.allowance(), Instant::now(), String::new());
         let (deadline, version, runner, outcome) = (None, None, None, Code::Cancelled);
-        Self { server, allowance, deadline, front, method, started, model, version, runner, outcome }
+        Self {
+            server,
+            allowance,
+            deadline,
+            front,
+            method,
+            started,
+            ran: Duration::ZERO,
+            model,
+            version,
+            runner,
+            outcome,
+        }
     }
 
     pub fn warm_up(server: &'static Server, version: Arc<Version>) -> Self {
@@ -102,17 +116,14 @@ impl Exchange {
     }
 
     /// Gives the outputs, and their size in bytes.
-    pub async fn run(&self, runner: &Arc<Runner>, inputs: Inputs) -> Result<(Vec<Tensor>, usize)> {
+    pub async fn run(&mut self, runner: &Arc<Runner>, inputs: Inputs) -> Result<(Vec<Tensor>, usize)> {
         let started = Instant::now();
         let outputs = if self.is_counted() {
             runner.run(inputs, self.deadline).await?
         } else {
             runner.call(&inputs, RunOptions::new())?
         };
-        if self.is_counted() {
-            let labels = [&runner.station.model, self.method.label(Front::Grpc), "TF1"];
-            METRICS.runtime_latency.with_label_values(&labels).observe(micros(started.elapsed()));
-        }
+        self.ran += started.elapsed();
         let bytes = outputs.iter().map(|output| tfuse::internal::unwrap(output.clone()).byte_size()).sum();
         if bytes > MAX_OUTPUT_BYTES {
             return Err(Refusal::too_large(format_args!("the outputs take {bytes} bytes, over the limit of 2 GiB")));
@@ -150,18 +161,18 @@ impl Drop for Exchange {
         if !self.is_counted() {
             return;
         }
-        let (metrics, outcome, elapsed) = (&*METRICS, code_name(self.outcome), self.started.elapsed());
-        let signature = self.runner.as_ref().map(|runner| runner.labels());
-        metrics.request_count.with_label_values(&[self.model(), outcome]).inc();
-        if let Some([model, version, key]) = signature {
-            metrics.requests.with_label_values(&[model, version, key, outcome]).inc();
+        let (outcome, took) = (code_name(self.outcome), self.started.elapsed());
+        let (api, entrypoint) =
+            (self.method.label(self.front), if self.front == Front::Grpc { "GRPC" } else { "REST" });
+        if let (Some(runner), Code::Ok) = (&self.runner, self.outcome) {
+            let call = Call { api, runtime_api: self.method.label(Front::Grpc), entrypoint };
+            return runner.tally.add(runner.labels(), call, took, self.ran);
         }
-        if self.outcome == Code::Ok {
-            let labels =
-                [self.model(), self.method.label(self.front), if self.front == Front::Grpc { "GRPC" } else { "REST" }];
-            metrics.request_latency.with_label_values(&labels).observe(micros(elapsed));
-            signature
-                .inspect(|labels| metrics.request_seconds.with_label_values(labels).observe(elapsed.as_secs_f64()));
+        METRICS.request_count.with_label_values(&[self.model(), outcome]).inc();
+        if let Some([model, version, key]) = self.runner.as_ref().map(|runner| runner.labels()) {
+            METRICS.requests.with_label_values(&[model, version, key, outcome]).inc();
+        } else if self.outcome == Code::Ok {
+            METRICS.request_latency.with_label_values(&[self.model(), api, entrypoint]).observe(micros(took));
         }
     }
 }

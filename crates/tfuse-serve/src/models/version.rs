@@ -84,6 +84,10 @@ impl Version {
         runner.as_ref().map_err(Refusal::clone)
     }
 
+    pub fn flush_metrics(&self) {
+        self.runners.values().flatten().for_each(|runner| runner.tally.flush());
+    }
+
     pub fn waiting(&self) -> usize {
         self.station.gate.waiting() + self.runners.values().flatten().map(|runner| runner.waiting()).sum::<usize>()
     }

@@ -45,6 +45,7 @@ async fn unrouted(State(server): State<&'static Server>, request: Request) -> Re
 
 fn metrics(server: &Server) -> Result<Response> {
     let live = server.models.configured().iter().flat_map(|model| model.live()).collect_vec();
+    live.iter().for_each(|version| version.flush_metrics());
     let queues = live.iter().map(|version| (&*version.station.model, &*version.station.version, version.waiting()));
     let text = METRICS.render(queues).map_err(|error| Refusal::new(Code::Internal, error))?;
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())

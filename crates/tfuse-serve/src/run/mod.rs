@@ -7,6 +7,7 @@ mod quick;
 pub use gate::Gate;
 
 use crate::config::Batching;
+use crate::metrics::Tally;
 use crate::refusal::{Code, Refusal, Result, refuse};
 use batch::Batcher;
 use itertools::{Itertools, izip};
@@ -36,6 +37,7 @@ pub struct Station {
 pub struct Runner {
     pub key: String,
     pub station: Arc<Station>,
+    pub tally: Tally,
     signature: Signature,
     /// Only for a signature whose calls may be stopped and made again.
     quick: Option<QuickCalls>,
@@ -56,7 +58,15 @@ impl Runner {
             Some(Batcher::new(parameters, joinable.ok()?))
         });
         let (key, station, quick) = (key.to_owned(), Arc::clone(station), is_repeatable.then(QuickCalls::default));
-        Ok(Arc::new(Self { key, station, signature, quick, batcher, filtered: Mutex::default() }))
+        Ok(Arc::new(Self {
+            key,
+            station,
+            tally: Tally::default(),
+            signature,
+            quick,
+            batcher,
+            filtered: Mutex::default(),
+        }))
     }
 
     /// Sorted by name.

@@ -1,5 +1,9 @@
 //! Prometheus metrics: those that TensorFlow Serving has, under its names, and tfuse's own.
 
+mod tally;
+
+pub use tally::{Call, Tally};
+
 use prometheus::core::{Collector, MetricVec, MetricVecBuilder};
 use prometheus::process_collector::ProcessCollector;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
