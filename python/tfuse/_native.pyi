@@ -1,11 +1,12 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Error", "Model", "TensorInfo", "__version__", "load"]
+__all__ = ["Error", "Model", "Scorer", "TensorInfo", "__version__", "load", "load_copy"]
 __version__: str
 
 class Error(Exception):
@@ -40,6 +41,19 @@ class Model:
     ) -> dict[str, NDArray[Any]]:
         """Computes the outputs, by name, from the inputs, by name."""
 
+    def score(
+        self,
+        table: Any,
+        signature: str | None = None,
+        *,
+        keep: str | Iterable[str] | None = None,
+        map: Mapping[str, str | Iterable[str]] | None = None,
+        read_files: str | Iterable[str] | None = None,
+        binary: str | Iterable[str] | None = None,
+        batch_size: int | None = None,
+    ) -> Any:
+        """Scores the rows of a pyarrow table, or of a pandas or Polars frame, and returns one of the same kind."""
+
     @property
     def inputs(self) -> dict[str, TensorInfo]: ...
     @property
@@ -50,6 +64,26 @@ class Model:
     def version(self) -> int | None: ...
     @property
     def _compilations(self) -> int: ...
+    @property
+    def _path(self) -> Path: ...
+
+@final
+class Scorer:
+    """Internal to tfuse."""
+
+    def __new__(
+        cls,
+        model: Model,
+        signature: str | None,
+        names: list[list[str]],
+        map: list[tuple[str, list[str]]],
+        batch_size: int | None,
+    ) -> Scorer: ...
+    def columns(self, table: Any) -> tuple[list[int], list[int]]: ...
+    def score(self, table: Any, first_row: int) -> Any: ...
+
+def load_copy(path: Path, files: dict[str, bytes], version: int | None, choices: dict[str, Any]) -> Model:
+    """Internal to tfuse."""
 
 def load(
     path: str | PathLike[str],

@@ -3,6 +3,8 @@
 mod commands;
 mod inputs;
 mod model;
+#[cfg(feature = "score")]
+mod tables;
 mod tensors;
 mod terminal;
 

@@ -1,5 +1,7 @@
 //! Single elements, and the rules by which they become a tensor of another dtype.
 
+use crate::excerpt;
+use crate::spelling::{real, whole};
 use anyhow::{Result, anyhow, ensure};
 use std::fmt;
 use tfuse::{Bytes, DType, Tensor, bf16, f16};
@@ -72,10 +74,27 @@ impl Elements {
         self.dtype
     }
 
-    pub fn push_string(&mut self, string: Vec<u8>) -> Result<()> {
+    pub fn push_string(&mut self, string: impl Into<Bytes>) -> Result<()> {
         ensure!(self.dtype == DType::String, "expected {}, found a string", self.dtype);
         self.strings.push(string.into());
         Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        if self.dtype == DType::String { self.strings.len() } else { self.bytes.len() / self.dtype.size() }
+    }
+
+    /// Adds elements that already have the dtype.
+    pub fn extend_plain(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Adds a number by its value, however that is spelled. Floats round, but do not overflow.
+    pub fn push_spelled(&mut self, text: &str) -> Result<()> {
+        let part = part_of(self.dtype);
+        let number =
+            if part.is_float() { real(text, part).map(Number::Real) } else { whole(text).map(Number::Integer) };
+        self.push(number.ok_or_else(|| does_not_fit(excerpt(text), self.dtype))?)
     }
 
     pub fn push(&mut self, number: Number) -> Result<()> {

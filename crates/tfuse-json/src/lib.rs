@@ -4,6 +4,7 @@
 
 pub mod element;
 mod read;
+mod spelling;
 mod syntax;
 mod write;
 

@@ -1,6 +1,7 @@
 //! Reads JSON as a given dtype.
 
 use crate::element::{Elements, Number, does_not_fit, part_of};
+use crate::spelling::real;
 use crate::{MAX_RANK, at, excerpt, members, parser};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
@@ -26,7 +27,7 @@ pub fn read(text: &str, dtype: DType, declared: Option<&[Option<usize>]>) -> Res
 
 /// Gathers one tensor, either whole or row by row.
 pub struct Reader {
-    elements: Elements,
+    pub elements: Elements,
     numbers: Numbers,
     /// The position being read, which stays in place after an error.
     index: Vec<usize>,
@@ -55,6 +56,15 @@ impl Reader {
         self.index.clear();
         self.index.push(rows);
         self.whole(parser)
+    }
+
+    /// Adds the elements of the parser's next value, whatever shape earlier ones had, and gives its shape.
+    pub fn another(&mut self, parser: &mut Jiter) -> Result<impl Iterator<Item = usize>> {
+        self.index.clear();
+        self.sizes.clear();
+        self.rank = None;
+        self.whole(parser)?;
+        Ok(self.sizes.iter().flatten().copied())
     }
 
     pub fn rows(&self) -> usize {
@@ -115,7 +125,7 @@ impl Reader {
             Peek::String => {
                 let text = parser.known_str()?;
                 ensure!(dtype == DType::String, "expected {dtype}, found the string {:?}", excerpt(text));
-                self.elements.push_string(text.into())
+                self.elements.push_string(text.to_owned())
             }
             Peek::Object if dtype == DType::String => self.elements.push_string(read_binary(parser)?),
             Peek::Object if dtype.is_complex() => {
@@ -130,10 +140,7 @@ impl Reader {
                 let is_misspelled = || dtype == DType::Bool || dtype.is_integer() && text.contains(['.', 'e', 'E']);
                 let is_refused = dtype == DType::String || by_spelling && is_misspelled();
                 ensure!(!is_refused, "expected {dtype}, found the number {}", excerpt(text));
-                let part = part_of(dtype);
-                let number =
-                    if part.is_float() { real(text, part).map(Number::Real) } else { whole(text).map(Number::Integer) };
-                self.elements.push(number.ok_or_else(|| does_not_fit(text, dtype))?)
+                self.elements.push_spelled(text)
             }
         }
     }
@@ -163,28 +170,4 @@ pub fn read_binary(parser: &mut Jiter) -> Result<Vec<u8>> {
         Ok(bytes)
     };
     read().context(r#"expected {"b64": "..."}"#)
-}
-
-/// The nearest float, unless the number is too large for one.
-fn real(text: &str, dtype: DType) -> Option<f64> {
-    // Going through a float64 would round twice.
-    let real = if dtype == DType::F32 { f64::from(text.parse::<f32>().ok()?) } else { text.parse().ok()? };
-    (!real.is_infinite() || text.ends_with("Infinity")).then_some(real)
-}
-
-/// The exact value of a whole number, however it is spelled: `30`, `30.0` or `3e1`.
-fn whole(text: &str) -> Option<i128> {
-    if let Ok(integer) = text.parse() {
-        return Some(integer);
-    }
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (units, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = format!("{units}{fraction}");
-    let significant = digits.trim_end_matches('0');
-    if matches!(significant, "" | "-") {
-        return Some(0);
-    }
-    let zeros = digits.len() - significant.len();
-    let power = i128::from(exponent.parse::<i64>().ok()?) + zeros as i128 - fraction.len() as i128;
-    significant.parse::<i128>().ok()?.checked_mul(10i128.checked_pow(power.try_into().ok()?)?)
 }

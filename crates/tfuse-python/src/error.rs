@@ -8,5 +8,5 @@ pyo3::create_exception!(tfuse, Error, PyException, "A model cannot be loaded, or
 
 #[cold]
 pub fn raise(error: impl Display) -> PyErr {
-    Error::new_err(error.to_string())
+    Error::new_err(format!("{error:#}"))
 }

@@ -2,12 +2,16 @@
 
 #[allow(unsafe_code)]
 mod arrays;
+#[allow(unsafe_code)]
+mod capsules;
 mod error;
 mod info;
 mod inputs;
 mod interrupt;
+mod load;
 mod model;
 mod outputs;
+mod score;
 
 use pyo3::prelude::*;
 
@@ -18,7 +22,11 @@ mod _native {
     #[pymodule_export]
     use crate::info::TensorInfo;
     #[pymodule_export]
-    use crate::model::{Model, load};
+    use crate::load::{load, load_copy};
+    #[pymodule_export]
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::score::Scorer;
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -1,74 +1,20 @@
-//! `tfuse.load` and `tfuse.Model`.
+//! `tfuse.Model`.
 
 use crate::error::raise;
 use crate::inputs::Input;
 use crate::interrupt::Interrupt;
+use crate::load::Origin;
 use crate::{info, outputs};
-use pyo3::exceptions::{PyTypeError, PyUserWarning};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping, PyString};
 use smallvec::SmallVec;
-use std::ffi::CString;
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use tfuse::{LoadOptions, RunOptions, Signature};
+use tfuse::{RunOptions, Signature};
 
-/// One name, or several.
-#[derive(FromPyObject)]
-pub enum Names {
-    One(String),
-    Many(Vec<String>),
-    Set(std::collections::BTreeSet<String>),
-}
-
-impl Names {
-    fn into_vec(self) -> Vec<String> {
-        match self {
-            Self::One(name) => vec![name],
-            Self::Many(names) => names,
-            Self::Set(names) => names.into_iter().collect(),
-        }
-    }
-}
-
-/// Loads and compiles a SavedModel, a GraphDef, or the newest in a folder of numbered versions.
-#[pyfunction]
-#[pyo3(signature = (path, *, signature=None, tags=None, feed=None, fetch=None, threads=None))]
-pub fn load(
-    py: Python<'_>,
-    path: PathBuf,
-    signature: Option<String>,
-    tags: Option<Names>,
-    feed: Option<Names>,
-    fetch: Option<Names>,
-    threads: Option<i64>,
-) -> PyResult<Model> {
-    let mut options = LoadOptions::new();
-    if let Some(key) = signature {
-        options = options.signature(key);
-    }
-    if let Some(tags) = tags {
-        options = options.tags(tags.into_vec());
-    }
-    if let Some(feed) = feed {
-        options = options.feed(feed.into_vec());
-    }
-    if let Some(fetch) = fetch {
-        options = options.fetch(fetch.into_vec());
-    }
-    if let Some(threads) = threads {
-        options = options.threads(positive("threads", threads)?);
-    }
-    let model = py.detach(|| options.load(&path)).map_err(raise)?;
-    if let Some(version) = model.version() {
-        let message = format!("{} holds numbered versions; using the newest, {version}", path.display());
-        PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(message)?, 1)?;
-    }
-    Ok(Model { model, output_names: OnceLock::new() })
-}
-
-fn positive(name: &str, value: i64) -> PyResult<usize> {
+pub fn positive(name: &str, value: i64) -> PyResult<usize> {
     let checked = usize::try_from(value).ok().filter(|&value| value > 0);
     checked.ok_or_else(|| raise(format_args!("{name} must be at least 1, not {value}")))
 }
@@ -76,9 +22,20 @@ fn positive(name: &str, value: i64) -> PyResult<usize> {
 /// A compiled model. Many threads may call it at once.
 #[pyclass(module = "tfuse", frozen, weakref)]
 pub struct Model {
-    model: tfuse::Model,
+    model: Arc<tfuse::Model>,
+    origin: Origin,
     /// The keys of the default signature's results, which are made and hashed once.
     output_names: OnceLock<Vec<Py<PyString>>>,
+}
+
+impl Model {
+    pub fn new(model: tfuse::Model, origin: Origin) -> Self {
+        Self { model: Arc::new(model), origin, output_names: OnceLock::new() }
+    }
+
+    pub fn shared(&self) -> Arc<tfuse::Model> {
+        Arc::clone(&self.model)
+    }
 }
 
 #[pymethods]
@@ -118,6 +75,22 @@ impl Model {
         Ok(arrays)
     }
 
+    /// Scores the rows of a pyarrow table, or of a pandas or Polars frame, and returns one of the same kind.
+    #[pyo3(signature = (table, signature=None, **options))]
+    fn score<'py>(
+        this: &Bound<'py, Self>,
+        table: &Bound<'py, PyAny>,
+        signature: Option<&str>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("tfuse._tables")?.call_method("score", (this, table, signature), options)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let Origin { choices, version, path, nanoseconds, files } = &self.origin;
+        py.import("tfuse._pickling")?.call_method1("reduce", (choices.clone(), version, path, nanoseconds, files))
+    }
+
     /// The inputs of `run`, by name.
     #[getter]
     fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -139,7 +112,13 @@ impl Model {
     /// The version that was taken from a folder of numbered versions, or `None`.
     #[getter]
     fn version(&self) -> Option<u64> {
-        self.model.version()
+        self.origin.version
+    }
+
+    /// The SavedModel's folder or the GraphDef's file. For `tfuse.spark`.
+    #[getter]
+    fn _path(&self) -> &Path {
+        &self.origin.path
     }
 
     /// How many programs the model has compiled so far. For tfuse's own tests.

@@ -4,6 +4,8 @@ mod bench;
 mod ops;
 mod profile;
 mod run;
+#[cfg(feature = "score")]
+mod score;
 mod show;
 mod workload;
 
@@ -14,7 +16,9 @@ pub enum Command {
     Bench(bench::Bench),
     Ops(ops::Ops),
     Profile(profile::Profile),
-    /// Serves models over gRPC and REST, as TensorFlow Serving does
+    #[cfg(feature = "score")]
+    Score(score::Score),
+    /// Serve models over gRPC and REST, as TensorFlow Serving does
     #[cfg(feature = "serve")]
     #[command(disable_help_flag = true)]
     Serve {
@@ -33,6 +37,8 @@ impl Command {
             Self::Bench(command) => command.run(),
             Self::Ops(command) => command.run(),
             Self::Profile(command) => command.run(),
+            #[cfg(feature = "score")]
+            Self::Score(command) => command.run(),
             #[cfg(feature = "serve")]
             Self::Serve { flags } => return Ok(tfuse_serve::main(flags)),
         }

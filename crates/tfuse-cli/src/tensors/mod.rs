@@ -3,7 +3,7 @@
 pub mod json;
 pub mod npy;
 pub mod npz;
-mod output;
+pub mod output;
 
 pub use output::{OutputFile, OutputFolder};
 use std::path::Path;

@@ -39,49 +39,97 @@ enum Item {
     Unicode,
 }
 
-/// Reads an array as the given dtype. Memory grows with the bytes that arrive, never with those that are claimed.
-pub fn read(mut reader: impl Read, dtype: DType) -> Result<Tensor> {
-    let header = read_header(&mut reader)?;
-    let npyz::DType::Plain(code) = header.dtype() else { bail!("structured arrays are not supported") };
-    let item = item_of(&code)?;
-    let item_bytes = code.num_bytes().filter(|&bytes| bytes > 0).context("the array's elements have no size")?;
-    let shape = header.shape().iter().map(|&size| usize::try_from(size)).collect::<Result<Vec<_>, _>>()?;
-    ensure!(shape.len() <= MAX_RANK, "the array has more than {MAX_RANK} dimensions");
+/// Reads an array as the given dtype.
+pub fn read(reader: impl Read, dtype: DType) -> Result<Tensor> {
+    let mut array = Array::open(reader)?;
+    array.take(&array.shape.clone(), dtype)
+}
 
-    let claimed = header.len().saturating_mul(item_bytes as u64);
-    let claim = format!("its header claims {claimed} bytes of data, for the shape {shape:?}");
-    ensure!(claimed <= MAX_ARRAY_BYTES, "{claim}, and the limit is {} GiB", MAX_ARRAY_BYTES >> 30);
-    let mut data = Vec::new();
-    let found = reader.take(claimed + 1).read_to_end(&mut data)? as u64;
-    ensure!(found >= claimed, "the file is truncated: {claim}, but it has {found}");
-    ensure!(found == claimed, "{claim}, but more follows");
+/// An array that is read in order. Memory grows with the bytes that arrive, never with those that are claimed.
+pub struct Array<R> {
+    reader: R,
+    pub shape: Vec<usize>,
+    header: NpyHeader,
+    item: Item,
+    item_bytes: usize,
+    is_big_endian: bool,
+    /// What was read last. In Fortran's order, that is everything.
+    data: Vec<u8>,
+    read_bytes: u64,
+    /// The position of the next element.
+    index: Vec<usize>,
+}
 
-    if code.endianness() == Endianness::Big {
-        let word_bytes = match item {
-            Item::Number(dtype) => part_of(dtype).size(),
-            Item::Bytes => 1,
-            Item::Unicode => 4,
-        };
-        data.chunks_exact_mut(word_bytes).for_each(<[u8]>::reverse);
-    }
-    if item == Item::Number(dtype) && header.order() == Order::C {
-        return Ok(Tensor::from_bytes(dtype, &shape, &data)?);
+impl<R: Read> Array<R> {
+    pub fn open(mut reader: R) -> Result<Self> {
+        let header = read_header(&mut reader)?;
+        let npyz::DType::Plain(code) = header.dtype() else { bail!("structured arrays are not supported") };
+        let (item, is_big_endian) = (item_of(&code)?, code.endianness() == Endianness::Big);
+        let item_bytes = code.num_bytes().filter(|&bytes| bytes > 0).context("the array's elements have no size")?;
+        let shape = header.shape().iter().map(|&size| usize::try_from(size)).collect::<Result<Vec<_>, _>>()?;
+        ensure!(shape.len() <= MAX_RANK, "the array has more than {MAX_RANK} dimensions");
+        let index = vec![0; shape.len()];
+        Ok(Self { reader, shape, header, item, item_bytes, is_big_endian, data: Vec::new(), read_bytes: 0, index })
     }
 
-    let mut elements = Elements::new(dtype);
-    let mut index = vec![0; shape.len()];
-    for _ in 0..header.len() {
-        let place: usize = index.iter().zip(header.strides()).map(|(&i, &stride)| i * stride as usize).sum();
-        let bytes = &data[place * item_bytes..][..item_bytes];
-        let pushed = match item {
-            Item::Number(dtype) => elements.push(Number::from_bytes(dtype, bytes)),
-            Item::Bytes => elements.push_string(unpadded(bytes.to_vec())),
-            Item::Unicode => utf8(bytes).and_then(|text| elements.push_string(unpadded(text.into_bytes()))),
-        };
-        pushed.map_err(|error| anyhow!("{}{error}", at(&index)))?;
-        advance(&mut index, &shape);
+    pub fn byte_size(&self) -> usize {
+        (self.header.len() as usize).saturating_mul(self.item_bytes)
     }
-    elements.into_tensor(&shape)
+
+    /// The next positions of the first axis, in the array's own dtype.
+    #[cfg(feature = "score")]
+    pub fn rows(&mut self, count: usize) -> Result<Tensor> {
+        let dtype = if let Item::Number(dtype) = self.item { dtype } else { DType::String };
+        self.take(&[&[count], &self.shape[1..]].concat(), dtype)
+    }
+
+    fn fill(&mut self, wanted: u64) -> Result<()> {
+        let claimed = self.byte_size() as u64;
+        let claim = format!("its header claims {claimed} bytes of data, for the shape {:?}", self.shape);
+        ensure!(wanted <= MAX_ARRAY_BYTES, "{claim}, and the limit is {} GiB", MAX_ARRAY_BYTES >> 30);
+        let is_last = self.read_bytes + wanted == claimed;
+        self.data.clear();
+        let found = self.reader.by_ref().take(wanted + u64::from(is_last)).read_to_end(&mut self.data)? as u64;
+        self.read_bytes += found;
+        ensure!(found >= wanted, "the file is truncated: {claim}, but it has {}", self.read_bytes);
+        ensure!(found == wanted, "{claim}, but more follows");
+        if self.is_big_endian {
+            let word_bytes = match self.item {
+                Item::Number(dtype) => part_of(dtype).size(),
+                Item::Bytes => 1,
+                Item::Unicode => 4,
+            };
+            self.data.chunks_exact_mut(word_bytes).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    }
+
+    /// The next elements in row-major order.
+    fn take(&mut self, shape: &[usize], dtype: DType) -> Result<Tensor> {
+        let (count, is_in_order) = (shape.iter().product::<usize>(), self.header.order() == Order::C);
+        if is_in_order {
+            self.fill(count.saturating_mul(self.item_bytes) as u64)?;
+        } else if self.read_bytes == 0 {
+            self.fill(self.byte_size() as u64)?;
+        }
+        if self.item == Item::Number(dtype) && is_in_order {
+            return Ok(Tensor::from_bytes(dtype, shape, &self.data)?);
+        }
+        let mut elements = Elements::new(dtype);
+        for position in 0..count {
+            let strided = self.index.iter().zip(self.header.strides()).map(|(&i, &stride)| i * stride as usize);
+            let place = if is_in_order { position } else { strided.sum() };
+            let bytes = &self.data[place * self.item_bytes..][..self.item_bytes];
+            let pushed = match self.item {
+                Item::Number(dtype) => elements.push(Number::from_bytes(dtype, bytes)),
+                Item::Bytes => elements.push_string(unpadded(bytes.to_vec())),
+                Item::Unicode => utf8(bytes).and_then(|text| elements.push_string(unpadded(text.into_bytes()))),
+            };
+            pushed.map_err(|error| anyhow!("{}{error}", at(&self.index)))?;
+            advance(&mut self.index, &self.shape);
+        }
+        elements.into_tensor(shape)
+    }
 }
 
 /// `npyz` trusts a header's length, nesting and sizes, so those are checked before it sees them.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 use tfuse::Tensor;
 
 /// A file of named tensors that appears whole or not at all.
@@ -23,17 +23,13 @@ impl OutputFile {
             Some(format @ (Format::Json | Format::Npz)) => Self { path: path.to_owned(), format },
             _ => bail!("cannot write {name}: the name of an output file ends in .npz or .json"),
         };
-        ensure!(file.folder().is_dir(), "cannot write {name}: there is no folder {}", file.folder().display());
+        folder_of(path).with_context(|| format!("cannot write {name}"))?;
         Ok(file)
-    }
-
-    fn folder(&self) -> &Path {
-        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
     pub fn write(&self, tensors: &[(&str, &Tensor)]) -> Result<()> {
         let write = || -> Result<()> {
-            let draft = draft(self.folder(), |out| match self.format {
+            let draft = draft(folder_of(&self.path)?, |out| match self.format {
                 Format::Json => Ok(json::Document::new(tensors)?.write(out)?),
                 _ => npz::write(out, tensors),
             })?;
@@ -80,10 +76,20 @@ fn file_name(output: &str) -> String {
     output.chars().map(spell).collect::<String>() + ".npy"
 }
 
-/// A whole file under a temporary name, which is removed unless it is renamed.
-fn draft(folder: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<TempPath> {
+pub fn folder_of(path: &Path) -> Result<&Path> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    Ok(folder)
+}
+
+/// A file under a temporary name, which is removed unless it is renamed.
+pub fn new_draft(folder: &Path) -> Result<NamedTempFile> {
     // Unlike a temporary file's usual permissions, those of `create_new` follow the umask.
-    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    Ok(tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?)
+}
+
+fn draft(folder: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<TempPath> {
+    let draft = new_draft(folder)?;
     let mut out = BufWriter::new(draft.as_file());
     write(&mut out)?;
     out.flush()?;

@@ -34,7 +34,15 @@ fn decode_image(cx: &Import, file: Value) -> Result<Value> {
     decode(cx, if cx.attr("expand_animations")? { Reader::Any } else { Reader::FirstFrame }, &[file])
 }
 
+/// The op checks this too, but only when it runs.
+fn check_one_file(cx: &Import, file: Value) -> Result<()> {
+    let shape = cx.shape(file).unwrap_or_default();
+    ensure!(shape.is_empty(), "the contents must have rank 0, not the shape {shape:?}");
+    Ok(())
+}
+
 fn decode(cx: &Import, reader: Reader, inputs: &[Value]) -> Result<Value> {
+    check_one_file(cx, inputs[0])?;
     let (channels, dtype) = (cx.attr_or("channels", 3)?, cx.output_dtype(0)?);
     ensure!(matches!(channels, 0 | 1 | 3 | 4), "an image can be decoded to 1, 3 or 4 channels, not {channels}");
     ensure!(matches!(dtype, DType::U8 | DType::U16 | DType::F32), "an image cannot be decoded to {dtype}");
@@ -96,6 +104,7 @@ fn encode_png(cx: &Import, images: Value) -> Result<Value> {
 
 #[tf_op("DecodeWav")]
 fn decode_wav(cx: &Import, file: Value) -> Result<Vec<Value>> {
+    check_one_file(cx, file)?;
     let desired = |name| match cx.attr::<i64>(name)? {
         -1 => Ok(None),
         size @ 0.. => Ok(Some(size as usize)),

@@ -21,7 +21,7 @@ use tfuse_tensor::Result;
 #[derive(Clone)]
 pub struct Compiler {
     isa: Option<Isa>,
-    threads: usize,
+    pub threads: usize,
     compilations: Arc<AtomicUsize>,
 }
 

@@ -1,11 +1,13 @@
 //! For tfuse's own command line, Python package and server. It may change in any release.
 
+mod scoring;
 mod serving;
 
 use crate::compile::Program;
 use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
+pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};
 pub use tfuse_cpu::Peak;
 pub use tfuse_runtime::{Timing, peak_memory};
@@ -14,6 +16,17 @@ pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
 /// How many programs the model has compiled so far.
 pub fn compilations(model: &Model) -> usize {
     model.compiler.compilations()
+}
+
+/// A SavedModel's folder, or a GraphDef's file.
+pub fn path(model: &Model) -> &std::path::Path {
+    let file = model.graph.file();
+    file.folder.as_ref().unwrap_or(&file.path)
+}
+
+/// The most threads that the signature's model was told to use.
+pub fn threads(signature: &Signature) -> usize {
+    signature.variants.compiler.threads
 }
 
 /// A signature's IR as text, as imported or after the passes.

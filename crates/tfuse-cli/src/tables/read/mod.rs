@@ -1,0 +1,109 @@
+//! Reading tables, a chunk of rows at a time.
+
+mod csv;
+mod dialect;
+mod jsonl;
+mod npy;
+mod parquet;
+mod tfrecord;
+
+use super::{Format, Place};
+use anyhow::{Context, Result, ensure};
+use arrow_array::ArrayRef;
+use arrow_schema::Fields;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use indicatif::ProgressBar;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use tfuse_score::{Fault, Job, Pace};
+
+/// Of one row of text, or one record.
+const MAX_ROW_BYTES: u64 = 256 << 20;
+const MAX_COLUMNS: usize = 1 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+
+type Stream = Box<dyn Read + Send>;
+/// There is at least one, so that even a table with no rows has a result.
+type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
+
+pub struct Table {
+    pub fields: Fields,
+    pub notes: Vec<String>,
+    /// Takes whether each column is needed. The others may hold anything.
+    pub read: Box<dyn FnOnce(Vec<bool>, Pace) -> Result<Chunks>>,
+}
+
+#[derive(Default)]
+pub struct Chunk {
+    pub columns: Vec<ArrayRef>,
+    pub places: Vec<Place>,
+    /// Rows that could not be split into columns, each with its bytes.
+    pub unread: Vec<(Place, Fault, Vec<u8>)>,
+}
+
+/// `fill` gives whether more rows may follow.
+fn chunks(mut fill: impl FnMut(&mut Chunk) -> Result<bool> + Send + 'static) -> Chunks {
+    let mut has_more = true;
+    Box::new(std::iter::from_fn(move || {
+        let mut chunk = Chunk::default();
+        std::mem::take(&mut has_more).then(|| fill(&mut chunk).map(|more| has_more = more).map(|()| chunk))
+    }))
+}
+
+impl Chunk {
+    /// Counts the rows that could not be read too, so that a file of nothing else takes no more memory.
+    fn is_full(&self, pace: Pace, bytes: usize) -> bool {
+        pace.is_full(self.places.len(), bytes) || self.places.is_empty() && pace.is_full(self.unread.len(), bytes)
+    }
+}
+
+pub struct Input {
+    pub path: PathBuf,
+    pub size: u64,
+    format: Format,
+}
+
+impl Input {
+    pub fn new(path: &Path, format: Option<Format>) -> Result<Self> {
+        let find = || {
+            let metadata = path.metadata()?;
+            ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
+            let is_zipped = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
+            let format = format.or_else(|| Format::of(&if is_zipped { path.with_extension("") } else { path.into() }));
+            let format = format
+                .context("its name ends in none of .csv, .tsv, .jsonl, .parquet, .tfrecord and .npy; give --format")?;
+            ensure!(metadata.is_file() || matches!(format, Format::Csv | Format::Tsv), "only CSV can come from a pipe");
+            Ok(Self { path: path.to_owned(), size: metadata.len(), format })
+        };
+        find().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn open(&self, job: &Job, progress: &ProgressBar) -> Result<Table> {
+        let survey = || self.stream(&ProgressBar::hidden());
+        let table = match self.format {
+            Format::Csv => csv::open(text(self.stream(progress)?), b',', &job.names()),
+            Format::Tsv => csv::open(text(self.stream(progress)?), b'\t', &job.names()),
+            Format::Jsonl => jsonl::open(text(survey()?), text(self.stream(progress)?), &job.names()),
+            Format::Parquet => parquet::open(File::open(&self.path)?, self.size, progress.clone()),
+            Format::Tfrecord => tfrecord::open(survey()?, self.stream(progress)?, job),
+            Format::Npy => {
+                npy::open(self.stream(progress)?, &self.path.file_stem().unwrap_or_default().to_string_lossy())
+            }
+        }?;
+        ensure!(table.fields.len() <= MAX_COLUMNS, "there are more than {MAX_COLUMNS} columns");
+        Ok(table)
+    }
+
+    fn stream(&self, progress: &ProgressBar) -> Result<Stream> {
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?));
+        let is_zipped = file.fill_buf()?.starts_with(b"\x1f\x8b\x08");
+        Ok(if is_zipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+    }
+}
+
+/// UTF-8, or what a byte-order mark says.
+fn text(stream: Stream) -> Stream {
+    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream))
+}

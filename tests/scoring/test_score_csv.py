@@ -1,0 +1,96 @@
+"""CSV as people save it."""
+
+import gzip
+import json
+
+import pytest
+
+CLEAN = "id,x,n,word\n007,1.5,2,ab\n8,-0.25,3,\n"
+RESULT = {"id": ["007", "8"], "y": [221.5, 29.75]}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-16"),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.strip(),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("id,x,n,word", " ID , X,N ,Word"),
+        CLEAN.replace("\n", "\n\n  \n"),
+        CLEAN.replace("\n", ",\n"),
+        "Sales, by x,,,\n,,,\n" + CLEAN,
+        CLEAN.replace("1.5,2", '"15e-1", 2.0 ').replace(",3,", ",[3],"),
+        "word,other,n,x,id\nab,\xe9,2,1.5,007\n,,3,-.25,8\n".encode("latin-1"),
+    ],
+)
+def test_a_file_as_it_is_really_saved_gives_the_clean_result(score, table_model, data):
+    assert score(table_model, data, "--keep", "id") == RESULT
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (CLEAN.replace("-0.25", "n/a"), "in.csv, row 2 (line 3), column 'x': expected float32, found 'n/a'"),
+        (CLEAN.replace("-0.25", "n/a").replace("\n", "\r\n\r\n"), "row 2 (line 5), column 'x'"),
+        (CLEAN.replace(",2,", ",2.5,"), "row 1 (line 2), column 'n': int32 cannot hold 2.5"),
+        (CLEAN.replace(",2,", ",-,"), "column 'n': expected int32, found '-'"),
+        (CLEAN.replace("1.5", "1e39"), "float32 cannot hold 1e39"),
+        (CLEAN.replace("1.5", '"1,234.5"'), "no thousands separators"),
+        (CLEAN.replace("1.5", "1,5"), "row 1 (line 2): the header has 4 cells, and this row has 5"),
+        ("x;n;word\n1,5;1;a\n1.234;1;a\n", "row 2 (line 3), column 'x': '1.234' is ambiguous"),
+        ("x\tn\tword\n1,234\t1\ta\n", "thousands separators"),
+        (CLEAN + ",,,\n", "row 3 (line 4), column 'n': the value is missing"),
+        (CLEAN.replace("ab", '"ab'), "row 1 has a quote that is never closed"),
+        (CLEAN.replace("ab", "\xe9").encode("latin-1"), "column 'word': the text is not UTF-8"),
+        (CLEAN.replace("id", "x"), "2 columns are named 'x'"),
+        ("1,2,3\n4,5,6\n", "put a header above it"),
+        ("", "in.csv: the file is empty"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(score, table_model, data, message):
+    assert message in score.refusal(table_model, data)
+
+
+def test_an_empty_cell_is_an_absent_feature_and_a_list_is_json(score, example_model):
+    data = 'x,n,tags\n1,,\n2,1,"[""a"", ""b""]"\n\n3,[2],[deleted]\n4,,[]\n'
+    assert score(example_model, data) == {"joined": ["", "a|b", "[deleted]", ""], "y": [8, 3, 5, 11]}
+    assert "invalid JSON" in score.refusal(example_model, "x,tags\n1,\"['a', 'b']\"\n")
+
+
+def test_a_row_of_bare_separators_is_scored(score, save):
+    joining = save(lambda a, b: {"y": a + b}, a=("string", [None]), b=("string", [None]))
+    assert score(joining, "a,b\nx,y\n,\n\nz,\n") == {"y": ["xy", "", "z"]}
+
+
+def test_formulas_are_made_inert_unless_allowed(score, vector_model):
+    texts = ["=1+1", "@SUM(A1)", "-2+3", " +x", "-1.5", "plain"]
+    data = "=note,x\n" + "".join(f'{text},"[-1,0,0]"\n' for text in texts)
+    inert = [f"'{text}" for text in texts[:4]] + texts[4:]
+    assert score(vector_model, data, "--keep", "=note", output="o.csv") == {"'=note": inert, "y": ["-1.0"] * 6}
+    assert score(vector_model, data, "--keep", "=note", "--allow-formulas", output="o.csv")["=note"] == texts
+    assert score(vector_model, data, "--keep", "=note")["=note"] == texts
+
+
+def test_skipped_rows_go_whole_to_the_rejects_file(score, table_model, tmp_path):
+    data = CLEAN + "9,bad,1,a\n10,1\n11,1,1,a\n"
+    assert score(table_model, data, "--keep=id", "--on-error=skip") == {
+        "id": ["007", "8", "11"],
+        "y": [221.5, 29.75, 111],
+    }
+    assert "scored 3 rows" in score.said and "skipped 2 rows" in score.said
+    first, second = map(json.loads, (tmp_path / "out.rejects.jsonl").read_text().splitlines())
+    assert (first["file"], first["row"], first["line"], first["column"]) == ("in.csv", 3, 4, "x")
+    assert (first["values"], second["text"]) == ({"id": "9", "x": "bad", "n": "1", "word": "a"}, "10,1")
+
+
+def test_a_header_alone_gives_a_table_with_no_rows(score, table_model):
+    for output in ["o.csv", "o.parquet"]:
+        assert score(table_model, "x,n,word\n", "--keep=word", output=output) == {"word": [], "y": []}
