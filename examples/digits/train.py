@@ -57,6 +57,9 @@ def main() -> None:
     np.savez_compressed(HERE / "test_set.npz", image=test_images, label=test_labels)
     seven = test_images[test_labels == 7][:1]
     (HERE / "seven.json").write_text(json.dumps({"image": seven.astype(int).tolist()}) + "\n")
+    header = ",".join(["label", *(f"pixel_{position}" for position in range(64))])
+    sample = np.column_stack([test_labels[:5], test_images[:5].reshape(5, -1)])
+    np.savetxt(HERE / "sample.csv", sample, "%d", ",", header=header, comments="")
 
     saved = tf.saved_model.load(str(HERE / "model"))
     answers = saved.signatures["serving_default"](image=test_images)["probabilities"]
