@@ -15,7 +15,7 @@ def read_files(path: Path, time: int) -> dict[str, bytes]:
         files = [path] if path.is_file() else [file for file in path.glob("*") if file.is_file()]
         files += [file for folder in path.glob("*/") for file in folder.rglob("*") if file.is_file()]
         contents = {str(file.relative_to(path.parent)): file.read_bytes() for file in files}
-        if not files or any(entry.stat().st_mtime_ns > time for entry in [path, *files]):
+        if not files or any(entry.stat().st_ctime_ns > time for entry in [path, *files]):
             raise Error(f"cannot pickle the model: {path} has changed since it was loaded")
     except OSError as error:
         raise Error(f"cannot pickle the model: {error}") from None

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tfuse._native import Model, load
+from tfuse._native import Error, Model, load
 from tfuse._tables import Names, listed, scorer
 
 __all__ = ["score"]
@@ -82,7 +82,10 @@ def _score_partition(
         with warnings.catch_warnings():
             # The driver has given them.
             warnings.simplefilter("ignore")
-            return arrow.table(prepared.score(table.rename_columns(names), first_row)).cast(schema).to_batches()
+            try:
+                return arrow.table(prepared.score(table.rename_columns(names), first_row)).cast(schema).to_batches()
+            except Error as error:
+                raise Error(f"partition {import_module('pyspark').TaskContext.get().partitionId()}: {error}") from None
 
     # Spark's own batches must not cut those that the user asked for.
     rest = None

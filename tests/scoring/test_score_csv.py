@@ -48,7 +48,12 @@ def test_a_file_as_it_is_really_saved_gives_the_clean_result(score, table_model,
         ("x;n;word\n1,5;1;a\n1.234;1;a\n", "row 2 (line 3), column 'x': '1.234' is ambiguous"),
         ("x\tn\tword\n1,234\t1\ta\n", "thousands separators"),
         (CLEAN + ",,,\n", "row 3 (line 4), column 'n': the value is missing"),
-        (CLEAN.replace("ab", '"ab'), "row 1 has a quote that is never closed"),
+        (CLEAN.replace("ab", '"ab'), "row 1 (line 2): a quote is never closed"),
+        (CLEAN.replace("ab", '"ab') + '9,1,1,"c"\n', "row 1 (line 2): a cell starts with a quote, and goes on"),
+        ("x;n;word\n1;25.000;a\n", "'25.000' is ambiguous"),
+        ("x\tn\tword\tids\n1,234\t1\ta\t3,4\n", "thousands separators"),
+        ("n,x,word\n1,1,5,\n2,2,b\n", "row 1 (line 2): the header has 3 cells, and this row has 4"),
+        ("n,x,word,\n1,1,5,a\n", "the header has 3 cells, and this row has 4"),
         (CLEAN.replace("ab", "\xe9").encode("latin-1"), "column 'word': the text is not UTF-8"),
         (CLEAN.replace("id", "x"), "2 columns are named 'x'"),
         ("1,2,3\n4,5,6\n", "put a header above it"),
@@ -94,3 +99,15 @@ def test_skipped_rows_go_whole_to_the_rejects_file(score, table_model, tmp_path)
 def test_a_header_alone_gives_a_table_with_no_rows(score, table_model):
     for output in ["o.csv", "o.parquet"]:
         assert score(table_model, "x,n,word\n", "--keep=word", output=output) == {"word": [], "y": []}
+
+
+def test_a_value_is_never_taken_for_the_header(score, save):
+    echo = save(lambda x: {"y": x + "!"}, x=("string", [None]))
+    assert "no column for 'x'" in score.refusal(echo, "id,letter\n1,a\n2,x\n3,d\n")
+    assert score(echo, "x\nfoo\nx;y\n") == {"y": ["foo!", "x;y!"]}
+    assert score(echo, 'x ,z\n" a ",1\n b ,2\n') == {"y": [" a !", "b!"]}
+
+
+def test_a_row_that_cannot_be_split_keeps_its_place_in_a_batch(score, centring_model):
+    data = "x,k\n1,a\n2,b,c\n10,a\n20,a\n"
+    assert score(centring_model, data, "--batch-size=2", "--on-error=skip") == {"y": [0, -5, 5]}

@@ -142,3 +142,25 @@ def test_an_interrupted_run_leaves_the_old_output_and_nothing_else(vector_model,
         run.send_signal(ending)
         assert run.wait() != 0
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "old")
+
+
+def test_columns_fill_a_vector_only_in_an_order_that_is_theirs(score, vector_model, tmp_path):
+    path = write_records(tmp_path / "a.tfrecord", [example(a=[1.0], b=[2.0], c=[3.0])])
+    assert "no order" in score.refusal(vector_model, path)
+    assert score(vector_model, path, "--map=x=a,b,c") == {"y": [321]}
+    (tmp_path / "other.csv").write_text("c,b,a\n3,2,1\n")
+    assert "not those of the first file" in score.refusal(vector_model, "a,b,c\n1,2,3\n", "other.csv")
+
+
+def test_records_with_none_of_the_features_are_refused(score, example_model, tmp_path):
+    assert "no column for 'x'" in score.refusal(example_model, write_records(tmp_path / "a.tfr", [example(z=[1])]))
+
+
+def test_parquet_of_old_timestamps_and_growing_dictionaries(score, vector_model, tmp_path):
+    kinds = [pa.array([f"{part}{i}" for i in range(100)]).cast(pa.dictionary(pa.int8(), pa.string())) for part in "ab"]
+    table = pa.table({"x": [[0, 0, 0]] * 200, "kind": pa.chunked_array(kinds)})
+    pq.write_table(table, path := tmp_path / "in.parquet", row_group_size=100)
+    assert score(vector_model, path, "--keep=kind")["kind"] == table["kind"].to_pylist()
+    table = pa.table({"x": [[0, 0, 0]], "at": [datetime.datetime(9999, 12, 31)]})
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert score(vector_model, path, "--keep=at")["at"] == ["9999-12-31T00:00:00"]

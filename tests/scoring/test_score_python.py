@@ -93,3 +93,15 @@ def test_a_model_survives_fork(vector_model):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_small_slice_of_a_large_table_still_shows_a_dependence(centring_model):
+    with pytest.raises(tfuse.Error, match="not independent"):
+        tfuse.load(centring_model).score(pa.table({"x": np.arange(1e6)}).slice(999_997))
+
+
+def test_polars_columns_that_arrow_lacks_do_not_stand_in_the_way(example_model):
+    odd = {"thing": pl.Series([object, int], dtype=pl.Object), "wide": pl.Series([1, 2], dtype=pl.Int128)}
+    frame = pl.DataFrame({"x": [1, 2], "n": [None, None], "tags": [[], []]} | odd)
+    result = tfuse.load(example_model).score(frame, keep=["thing", "wide"])
+    assert result.to_dict(as_series=False) == {"thing": [object, int], "wide": [1, 2], "joined": ["", ""], "y": [8, 9]}

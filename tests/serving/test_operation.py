@@ -142,3 +142,11 @@ def test_the_monitoring_config_moves_the_metrics(start_various, tmp_path):
     (tmp_path / "monitoring").write_text("prometheus_config { enable: true, path: '/metrics' }")
     server = start_various(f"--monitoring_config_file={tmp_path}/monitoring")
     assert [server.send("GET", path)[0].status for path in ["/metrics", "/monitoring/prometheus/metrics"]] == [200, 404]
+
+
+def test_a_health_watch_does_not_hold_up_the_end(start_various):
+    server = start_various("--drain_timeout_seconds=600")
+    news = server.channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
+    assert next(news) == b"\x08\x01"
+    server.process.terminate()
+    assert (next(news), refusal(next, news)[0], server.process.wait(60)) == (b"\x08\x02", "UNAVAILABLE", 0)

@@ -57,11 +57,9 @@ def test_large_bodies_and_gzip_bombs_are_refused(start_various):
     assert server.post("/v1/models/v:predict", iter([zeros.tobytes()]))[0] == 413
     status, reply = server.post("/v1/models/v:predict", gzip.compress(zeros.tobytes()), {"Content-Encoding": "gzip"})
     assert (status, "inflates" in reply["error"]) == (400, True)
-    for compression in [grpc.Compression.NoCompression, grpc.Compression.Gzip]:
-        assert (
-            "limit"
-            in refusal(server.predictions.Predict, predict_request("v", "float32", x=zeros), compression=compression)[1]
-        )
+    for compression in grpc.Compression:
+        request = predict_request("v", "float32", x=zeros)
+        assert refusal(server.predictions.Predict, request, compression=compression)[0] == "RESOURCE_EXHAUSTED"
     assert answers(server)
 
 

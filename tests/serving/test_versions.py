@@ -168,3 +168,18 @@ def test_warm_up_runs_first_and_can_fail_a_load(serving, base, scale, tmp_path):
     add(4, [[1.0, 2, 3]], cut=-1)
     assert "truncated" in error_of(serving, 4)
     assert serving.factor() == 2
+
+
+def test_a_reload_that_finds_nothing_leaves_the_old_version_serving(serving, base, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for model in [(base, "model_version_policy { specific { versions: 7 } }"), tmp_path / "empty"]:
+        serving.reload(m=model)
+        assert serving.factor() == 1
+
+
+def test_the_ports_stay_shut_until_there_is_a_version(start, scale, tmp_path):
+    (base := tmp_path / "late").mkdir()
+    timer = threading.Timer(1, publish, [scale(3), base, 1])
+    timer.start()
+    assert start("--model_name=m", f"--model_base_path={base}").factor() == 3
+    timer.join()

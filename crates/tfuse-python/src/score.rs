@@ -12,7 +12,9 @@ use pyo3::prelude::*;
 use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
-use tfuse_score::{Job, Options, Pace, Plan, Scored, Shift, in_order};
+use tfuse_score::{Column, Faults, Job, Notation, Options, Pace, Plan, Scored, Shift, in_order};
+
+const SAMPLE_ROWS: usize = 64;
 
 self_cell::self_cell! {
     struct OwnedJob {
@@ -78,15 +80,15 @@ fn score_all(
     interrupt: &Interrupt,
 ) -> Result<Batches> {
     let score = |(start, chunk): (usize, RecordBatch), shift: &Shift| {
-        let Scored { batch, faults } = job.score(plan, chunk.columns(), chunk.num_rows(), shift)?;
+        let Scored { batch, faults } = job.score(plan, chunk.columns(), chunk.num_rows(), Faults::new(), shift)?;
         faults.first_key_value().map_or(Ok(batch), |(row, fault)| Err(fault.at(format_args!("row {}", start + row))))
     };
     let empty = score((0, RecordBatch::new_empty(reader.schema())), &Shift::default())?;
     let (mut batches, mut next_row) = (Vec::<RecordBatch>::new(), first_row);
     let numbered = chunks(reader, job.pace()).map(|chunk| {
-        chunk
-            .map(|chunk| (std::mem::replace(&mut next_row, 0), chunk))
-            .inspect(|(start, chunk)| next_row = start + chunk.num_rows())
+        let (chunk, start) = (chunk?, next_row);
+        next_row += chunk.num_rows();
+        Ok((start, chunk))
     });
     let keep = |batch: RecordBatch| {
         let is_alike = batches.first().is_none_or(|first| first.schema() == batch.schema());
@@ -96,6 +98,15 @@ fn score_all(
     };
     in_order(numbered, job.workers(), score, keep, || interrupt.poll())?;
     Ok(Batches { schema: batches.first().unwrap_or(&empty).schema(), batches })
+}
+
+fn chunk_rows(batch: &RecordBatch, pace: Pace) -> Result<usize> {
+    let rows = batch.num_rows().min(SAMPLE_ROWS);
+    let sizes = batch
+        .columns()
+        .iter()
+        .map(|array| Ok(Column::new(&array.slice(0, rows), Notation::Literal)?.byte_size(0..rows)));
+    Ok(pace.chunk_rows(rows, sizes.sum::<Result<_>>()?))
 }
 
 /// Cuts and joins a stream's batches into chunks.
@@ -108,7 +119,7 @@ fn chunks(mut reader: impl RecordBatchReader, pace: Pace) -> impl Iterator<Item 
             if rest.num_rows() == 0 {
                 let Some(batch) = reader.next().transpose()? else { break };
                 if rows == 0 {
-                    wanted = pace.chunk_rows(batch.num_rows(), batch.get_array_memory_size());
+                    wanted = chunk_rows(&batch, pace)?;
                 }
                 rest = batch;
             }

@@ -7,6 +7,7 @@ use arrow_array::{Array, LargeBinaryArray, OffsetSizeTrait, new_null_array};
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field};
+use std::ops::Range;
 use tfuse::{Bytes, DType};
 
 /// The dtypes that Arrow stores as they are.
@@ -127,6 +128,16 @@ impl Column {
             _ => return through(&DataType::LargeUtf8, notation),
         };
         Ok(Self { nulls: array.nulls().cloned(), kind })
+    }
+
+    /// Of the values in a range of rows. Arrow's own count takes in all that a slice was cut from.
+    pub fn byte_size(&self, rows: Range<usize>) -> usize {
+        match &self.kind {
+            Kind::Numbers(dtype, _) => rows.len() * dtype.size(),
+            Kind::Strings(strings, _) => rows.map(|row| strings.get(row).len()).sum(),
+            Kind::Lists(starts, items) => items.byte_size(starts[rows.start]..starts[rows.end]),
+            Kind::Records(members) => members.iter().map(|(_, member)| member.byte_size(rows.clone())).sum(),
+        }
     }
 
     pub fn is_null(&self, index: usize) -> bool {

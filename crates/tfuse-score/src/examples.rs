@@ -21,7 +21,9 @@ pub fn serialize(input: &Want, features: &[(&Want, Cells)], rows: usize) -> Resu
                 let steps = shape.first().copied().unwrap_or(1);
                 let start = |step: usize| range.start + step * (range.len() / steps);
                 let steps = (0..steps).map(|step| feature(&cells.values, start(step)..start(step + 1)));
-                lists.feature_list.insert(want.name.clone(), FeatureList { feature: steps.collect::<Result<_>>()? });
+                let feature = steps.collect::<Result<Vec<_>>>()?;
+                // prost would write an entry with no value, which TensorFlow's parser refuses.
+                lists.feature_list.extend((!feature.is_empty()).then(|| (want.name.clone(), FeatureList { feature })));
             } else {
                 context.feature.insert(want.name.clone(), feature(&cells.values, range)?);
             }

@@ -74,9 +74,15 @@ impl<'m> Job<'m> {
         Plan::new(&self.inputs, &self.options, fields, folder)
     }
 
-    /// Only the columns that the plan needs are looked at.
-    pub fn score(&self, plan: &Plan, columns: &[ArrayRef], rows: usize, shift: &Shift) -> Result<Scored> {
-        let mut faults = Faults::new();
+    /// Only the columns that the plan needs are looked at. Rows that have a fault already are left out.
+    pub fn score(
+        &self,
+        plan: &Plan,
+        columns: &[ArrayRef],
+        rows: usize,
+        mut faults: Faults,
+        shift: &Shift,
+    ) -> Result<Scored> {
         let source = |&position: &usize| {
             let (field, files_in) = (&plan.fields[position], plan.paths.contains(&position).then_some(&*plan.folder));
             let column = Column::new(&columns[position], Notation::of(field));

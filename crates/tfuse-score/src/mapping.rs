@@ -38,6 +38,8 @@ pub struct Plan {
     pub kept: Vec<usize>,
     pub(crate) paths: Vec<usize>,
     pub(crate) folder: PathBuf,
+    /// The names of the columns that fill an input by their order alone.
+    pub by_position: Option<Vec<String>>,
     /// What the user may not have expected.
     pub notes: Vec<String>,
 }
@@ -46,12 +48,20 @@ impl Plan {
     pub(crate) fn new(inputs: &[Input], options: &Options, fields: &Fields, folder: &Path) -> Result<Self> {
         let by_name =
             fields.iter().enumerate().map(|(position, field)| (loose(field.name()), position)).into_group_map();
-        let mut mapper = Mapper { inputs, options, fields, by_name, notes: Vec::new() };
+        let mut mapper = Mapper { inputs, options, fields, by_name, by_position: None, notes: Vec::new() };
         let mut plan = || {
             let (kept, paths) = (mapper.all(&options.keep)?, mapper.all(&options.read_files)?);
             let feeds = mapper.feeds(&kept, &paths)?;
-            let notes = std::mem::take(&mut mapper.notes);
-            Ok(Self { fields: fields.clone(), feeds, kept, paths, folder: folder.to_owned(), notes })
+            let (by_position, notes) = (mapper.by_position.take(), std::mem::take(&mut mapper.notes));
+            let mut plan =
+                Self { fields: fields.clone(), feeds, kept, paths, folder: folder.to_owned(), by_position, notes };
+            let fed: HashSet<_> = plan.fed().collect();
+            let rivals = mapper.by_name.values().filter(|alike| alike.iter().any(|column| fed.contains(column)));
+            let unused = rivals.flatten().filter(|column| !fed.contains(column)).sorted();
+            let note =
+                |&column: &usize| format!("'{}' is ignored, for a column of nearly that name", fields[column].name());
+            plan.notes.extend(unused.map(note));
+            Ok(plan)
         };
         plan().map_err(|error: anyhow::Error| anyhow!("{error}\n{}", side_by_side(inputs, fields)))
     }
@@ -72,6 +82,7 @@ struct Mapper<'a> {
     options: &'a Options,
     fields: &'a Fields,
     by_name: HashMap<String, Vec<usize>>,
+    by_position: Option<Vec<String>>,
     notes: Vec<String>,
 }
 
@@ -166,6 +177,7 @@ impl Mapper<'_> {
         if columns.len() < 2 || want.count() != Some(columns.len()) || !columns.iter().all(is_scalar) {
             return Vec::new();
         }
+        self.by_position = Some(columns.iter().map(|&column| loose(fields[column].name())).collect());
         let [first, last] = [columns[0], columns[columns.len() - 1]].map(|column| fields[column].name());
         self.notes.push(format!("'{}' takes the {} columns from '{first}' to '{last}'", want.name, columns.len()));
         columns

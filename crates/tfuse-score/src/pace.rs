@@ -3,6 +3,8 @@
 /// A chunk ends at either. Small ones stay in the processor's cache.
 const CHUNK_ROWS: usize = 2048;
 const CHUNK_BYTES: usize = 2 << 20;
+/// However large they are, rows must meet in a call to show whether they are independent.
+const LEAST_ROWS: usize = 4;
 /// A path is short, but its file may not be.
 const CHUNK_FILES: usize = 16;
 
@@ -19,12 +21,12 @@ impl Pace {
     }
 
     pub fn is_full(self, rows: usize, bytes: usize) -> bool {
-        (rows >= self.max_rows || bytes >= CHUNK_BYTES) && rows > 0 && rows.is_multiple_of(self.step)
+        (rows >= self.max_rows || bytes >= CHUNK_BYTES) && rows >= LEAST_ROWS && rows.is_multiple_of(self.step)
     }
 
     /// For a table of this size.
     pub fn chunk_rows(self, rows: usize, bytes: usize) -> usize {
         let row_bytes = bytes.checked_div(rows).unwrap_or(0).max(1);
-        (CHUNK_BYTES / row_bytes).clamp(1, self.max_rows).next_multiple_of(self.step)
+        (CHUNK_BYTES / row_bytes).clamp(LEAST_ROWS, self.max_rows).next_multiple_of(self.step)
     }
 }

@@ -41,8 +41,12 @@ fn may_group(text: &str, mark: char) -> bool {
 
 pub fn push_number(elements: &mut Elements, text: &str, mark: Mark) -> Result<()> {
     let dtype = elements.dtype();
-    if mark == Mark::Comma && may_group(text, '.') && is_decimal(text, '.') {
+    let is_grouping = |own| may_group(text, own) && is_decimal(text, own);
+    if mark == Mark::Comma && is_grouping('.') {
         bail!("'{text}' is ambiguous: the file has decimal commas, so the point may be a thousands separator");
+    }
+    if mark != Mark::OnlyPoint && dtype.is_integer() && (is_grouping('.') || is_grouping(',')) {
+        bail!("'{text}' is ambiguous: write whole numbers with no thousands separators");
     }
     let Err(error) = elements.push_spelled(text) else { return Ok(()) };
     let truth = ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word));

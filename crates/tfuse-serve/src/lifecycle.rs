@@ -39,7 +39,15 @@ async fn run(server: &'static Server, models: ModelList) -> Result<()> {
     // Probes take an open port to mean that the models are up.
     let start = async {
         let added = server.apply(models.clone())?.settle().await;
-        let (Some(_), [model]) = (&flags.model, &added[..]) else { return anyhow::Ok(None) };
+        if let (Some(file), Some(interval)) =
+            (&flags.model_config_file, interval(flags.model_config_file_poll_wait_seconds))
+        {
+            tokio::spawn(follow_config(server, file, interval, models));
+        }
+        let (Some(_), [model]) = (&flags.model, &added[..]) else {
+            server.models.first_attempt().await;
+            return anyhow::Ok(None);
+        };
         model.check_live()?;
         let Some(address) = ports.rest_address() else { return Ok(None) };
         Ok(Some(sample::call(server, model, address).await?))
@@ -53,11 +61,6 @@ async fn run(server: &'static Server, models: ModelList) -> Result<()> {
     ports.open(server, routers.0, routers.1, &closing)?;
     drop(closing);
     sample.iter().for_each(sample::Sample::print);
-    if let (Some(file), Some(interval)) =
-        (&flags.model_config_file, interval(flags.model_config_file_poll_wait_seconds))
-    {
-        tokio::spawn(follow_config(server, file, interval, models));
-    }
 
     signals.next().await;
     tokio::select! {

@@ -1,9 +1,9 @@
 //! `tfuse score`.
 
 use crate::model::ModelOptions;
+use crate::tables::Format;
 use crate::tables::read::{self, Chunk, Table};
-use crate::tables::write::{Encoder, Rejects, Writer};
-use crate::tables::{Format, Place};
+use crate::tables::write::{Encoded, Encoder, Rejects, Writer};
 use crate::terminal;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
@@ -82,6 +82,13 @@ enum OnError {
 /// A chunk, with the file that it is from.
 type Work<'a> = (&'a Path, Arc<Plan>, Chunk);
 
+/// What earlier files have shown.
+#[derive(Default)]
+struct Seen {
+    notes: HashSet<String>,
+    by_position: Option<Vec<String>>,
+}
+
 impl Score {
     pub fn run(self) -> Result<()> {
         let started = Instant::now();
@@ -96,10 +103,10 @@ impl Score {
         let model = self.model.load(&[])?;
         let job = Job::new(model.default_signature(), self.options()?)?;
         let progress = progress_bar(inputs.iter().map(|input| input.size).sum())?;
-        let mut noted = HashSet::new();
+        let mut seen = Seen::default();
         let chunks = inputs.iter().flat_map(|input| {
             let chunks =
-                self.chunks(input, &job, &progress, &mut noted).with_context(|| input.path.display().to_string());
+                self.chunks(input, &job, &progress, &mut seen).with_context(|| input.path.display().to_string());
             chunks.map_or_else(|error| Either::Left([Err(error)].into_iter()), Either::Right)
         });
         let (mut scored, mut skipped) = (0, 0);
@@ -158,11 +165,16 @@ impl Score {
         input: &'a read::Input,
         job: &Job,
         progress: &ProgressBar,
-        noted: &mut HashSet<String>,
+        seen: &mut Seen,
     ) -> Result<impl Iterator<Item = Result<Work<'a>>> + Send + use<'a>> {
-        let Table { fields, notes, read } = input.open(job, progress)?;
+        let Table { fields, is_ordered, notes, read } = input.open(job, progress)?;
         let plan = Arc::new(job.plan(&fields, input.path.parent().unwrap_or(Path::new("")))?);
-        for note in notes.iter().chain(&plan.notes).filter(|&note| noted.insert(note.clone())) {
+        if let Some(columns) = &plan.by_position {
+            let is_as_before = seen.by_position.get_or_insert_with(|| columns.clone()) == columns;
+            ensure!(is_ordered, "its columns have no order, so name those that fill the input with --map");
+            ensure!(is_as_before, "its columns are not those of the first file, so name them with --map");
+        }
+        for note in notes.iter().chain(&plan.notes).filter(|&note| seen.notes.insert(note.clone())) {
             progress.suspend(|| terminal::note(format_args!("{}: {note}", input.path.display())));
         }
         // A rejected row is saved whole.
@@ -181,12 +193,11 @@ impl Score {
         encoder: &Encoder,
         (path, plan, chunk): Work,
         shift: &Shift,
-    ) -> Result<(crate::tables::write::Encoded, usize, Vec<Vec<u8>>)> {
-        let scored = job.score(&plan, &chunk.columns, chunk.places.len(), shift);
+    ) -> Result<(Encoded, usize, Vec<Vec<u8>>)> {
+        let scored = job.score(&plan, &chunk.columns, chunk.places.len(), chunk.faults, shift);
         let Scored { batch, faults } = scored.with_context(|| path.display().to_string())?;
-        let bad = faults.iter().map(|(&row, fault)| (chunk.places[row], fault, Either::Left(row)));
-        let unread = chunk.unread.iter().map(|(place, fault, text)| (*place, fault, Either::Right(&text[..])));
-        let faults = bad.chain(unread).sorted_by_key(|(Place { row, .. }, ..)| *row).collect_vec();
+        let contents = |row| chunk.texts.get(&row).map_or(Either::Left(row), |text| Either::Right(&text[..]));
+        let faults = faults.iter().map(|(&row, fault)| (chunk.places[row], fault, contents(row))).collect_vec();
         if let (Some((place, fault, _)), OnError::Fail) = (faults.first(), self.on_error) {
             return Err(fault.at(format_args!("{}, {place}", path.display())));
         }

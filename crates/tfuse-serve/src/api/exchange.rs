@@ -14,6 +14,9 @@ use tfuse::{RunOptions, Tensor};
 /// Protocol buffers' own limit, which REST shares.
 const MAX_OUTPUT_BYTES: usize = i32::MAX as usize;
 
+/// For each call. One that never ended would hold up all later versions.
+const WARM_UP_TIME: Duration = Duration::from_secs(120);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Front {
     Grpc,
@@ -121,7 +124,7 @@ impl Exchange {
         let outputs = if self.is_counted() {
             runner.run(inputs, self.deadline).await?
         } else {
-            runner.call(&inputs, RunOptions::new())?
+            runner.call(&inputs, RunOptions::new().deadline(started + WARM_UP_TIME))?
         };
         self.ran += started.elapsed();
         let bytes = outputs.iter().map(|output| tfuse::internal::unwrap(output.clone()).byte_size()).sum();

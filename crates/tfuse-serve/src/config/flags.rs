@@ -187,8 +187,12 @@ fn taking_a_value(switch: Arg) -> Arg {
 /// Leaves the flags that `command` knows. Deployments pass `--flag=$UNSET` for "none", which undoes earlier values.
 fn sift(command: &Command, arguments: Vec<String>) -> (Vec<String>, Vec<String>) {
     let (mut known, mut warnings) = (Vec::<String>::new(), Vec::new());
-    for argument in arguments {
-        let Some(flag) = argument.strip_prefix("--").filter(|flag| !flag.is_empty()) else {
+    let is_option =
+        |argument: &String| argument.starts_with("--model_base_path") || argument.starts_with("--model_config_file");
+    let (names_models, mut arguments) = (arguments.iter().any(is_option), arguments.into_iter().peekable());
+    while let Some(argument) = arguments.next() {
+        let short = argument.strip_prefix('-').filter(|flag| flag.contains('='));
+        let Some(flag) = argument.strip_prefix("--").or(short).filter(|flag| !flag.is_empty()) else {
             known.push(argument);
             continue;
         };
@@ -200,7 +204,11 @@ fn sift(command: &Command, arguments: Vec<String>) -> (Vec<String>, Vec<String>)
             } else {
                 known.push(format!("--{name}{value}"));
             }
-        } else if let Some((_, instead)) = UNHEEDED.iter().find(|(unheeded, _)| *unheeded == name) {
+            continue;
+        }
+        // Its value may be the next word, where that cannot be a model.
+        arguments.next_if(|next| names_models && value.is_empty() && !next.starts_with('-'));
+        if let Some((_, instead)) = UNHEEDED.iter().find(|(unheeded, _)| *unheeded == name) {
             warnings.extend((!matches!(value, "=" | "=false")).then(|| format!("--{name} is ignored: {instead}")));
         } else if !IRRELEVANT.contains(&&*name) {
             warnings.push(format!("the unknown flag --{name} is ignored; see `tfuse serve --help` for usage"));
@@ -227,6 +235,7 @@ mod tests {
         assert!(flags.enable_batching && !flags.enable_model_warmup && !flags.rest_api_enable_cors_support);
         assert_eq!((flags.ssl_config_file, flags.model.as_deref()), (None, Some("here")));
         assert!(matches!(&warnings[..], [first, second] if first.contains("--colour") && second.contains("tflite")));
+        assert_eq!(read("--colour red -v=1 --num_load_threads 4 --model_base_path=m").0.model, None);
         assert!(read("").0.enable_model_warmup);
     }
 }

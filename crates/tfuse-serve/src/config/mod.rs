@@ -40,9 +40,8 @@ impl Settings {
         ensure!(!flags.use_alts_credentials, "--use_alts_credentials is not supported; use --ssl_config_file for TLS");
         ensure!(flags.port != 0 || flags.grpc_socket_path.is_some(), "gRPC needs --port or --grpc_socket_path");
         ensure!(
-            flags.enable_batching
-                || flags.batching_parameters_file.is_none() && !flags.enable_per_model_batching_parameters,
-            "--batching_parameters_file and --enable_per_model_batching_parameters need --enable_batching"
+            flags.enable_batching || flags.batching_parameters_file.is_none(),
+            "--batching_parameters_file needs --enable_batching"
         );
         let both = flags.tensorflow_session_parallelism;
         let (intra, inter) = (flags.tensorflow_intra_op_parallelism, flags.tensorflow_inter_op_parallelism);

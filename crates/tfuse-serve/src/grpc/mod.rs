@@ -12,7 +12,7 @@ use crate::proto::serving::model_service_server::ModelServiceServer;
 use crate::proto::serving::prediction_service_server::PredictionServiceServer;
 use axum::Router;
 use std::time::Duration;
-use tonic::codec::CompressionEncoding::Gzip;
+use tonic::codec::CompressionEncoding::{Deflate, Gzip};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
@@ -27,15 +27,18 @@ pub fn router(server: &'static Server) -> anyhow::Result<Router> {
         let builder = tonic_reflection::server::Builder::configure().register_encoded_file_descriptor_set(DESCRIPTORS);
         builder.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let routes =
-        Routes::new(PredictionServiceServer::new(services).accept_compressed(Gzip).max_decoding_message_size(limit))
-            .add_service(
-                GrpcInferenceServiceServer::new(services).accept_compressed(Gzip).max_decoding_message_size(limit),
-            )
-            .add_service(ModelServiceServer::new(services).accept_compressed(Gzip).max_decoding_message_size(limit))
-            .add_service(health::service(server))
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?);
+    // The generated servers share no trait.
+    macro_rules! serving {
+        ($server:ident) => {
+            $server::new(services).accept_compressed(Gzip).accept_compressed(Deflate).max_decoding_message_size(limit)
+        };
+    }
+    let routes = Routes::new(serving!(PredictionServiceServer))
+        .add_service(serving!(GrpcInferenceServiceServer))
+        .add_service(serving!(ModelServiceServer))
+        .add_service(health::service(server))
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
     Ok(routes.prepare().into_axum_router())
 }
 

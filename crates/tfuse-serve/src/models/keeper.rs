@@ -98,10 +98,14 @@ impl Keeper {
             }
         }
         self.failures.retain(|number, _| failed.contains(number));
-        // What serves goes on serving until something can take its place.
-        if !wanted.is_empty() || failed.is_empty() {
-            self.unload_all_but(&wanted);
+        if wanted.is_empty() {
+            // What serves goes on serving until something can take its place, unless its own folder was removed.
+            let is_removed =
+                |live: &Version| live.place.starts_with(&store.place("")) && !found.contains_key(&live.number);
+            let live = self.model.live().into_iter();
+            wanted.extend(live.filter(|live| !failed.is_empty() || !is_removed(live)).map(|live| live.number));
         }
+        self.unload_all_but(&wanted);
         let missing = named.into_iter().flatten().filter(|number| !found.contains_key(number)).join(", ");
         anyhow::ensure!(missing.is_empty(), "{} lacks version {missing}", config.location);
         anyhow::ensure!(!found.is_empty(), "{} holds no folder whose name is a version number", config.location);

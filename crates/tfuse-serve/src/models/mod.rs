@@ -51,6 +51,13 @@ impl Registry {
         phase == Phase::Serving && self.configured().iter().all(|model| !model.live().is_empty())
     }
 
+    /// Waits while there are models, and no version of any has been tried.
+    pub async fn first_attempt(&self) {
+        let mut changes = self.phase.subscribe();
+        let is_untried = |models: Vec<Arc<Model>>| !models.is_empty() && models.iter().all(|model| !model.was_tried());
+        while is_untried(self.configured()) && changes.changed().await.is_ok() {}
+    }
+
     fn note_change(&self) {
         self.phase.send_modify(|_| ());
     }
@@ -69,7 +76,7 @@ impl Server {
         }
         for name in list.keys() {
             let model = models.entry(name.clone()).or_insert_with(|| keeper::start(self, name));
-            changes.added.extend((!model.is_configured()).then(|| Arc::clone(model)));
+            changes.added.extend((!model.is_configured() || model.live().is_empty()).then(|| Arc::clone(model)));
         }
         changes.all.extend(models.values().filter(|model| model.configure(list.remove(&model.name))).cloned());
         drop(models);
@@ -86,7 +93,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Waits until each has had its versions tried, and gives those that are new.
+    /// Waits until each has had its versions tried, and gives those that are new or were not up.
     pub async fn settle(self) -> Vec<Arc<Model>> {
         for model in &self.all {
             model.settled().await;

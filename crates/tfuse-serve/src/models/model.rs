@@ -68,6 +68,10 @@ impl Model {
         _ = self.tried.subscribe().wait_for(|&tried| tried >= edition).await;
     }
 
+    pub(super) fn was_tried(&self) -> bool {
+        self.versions.read().history.values().any(|(state, _)| *state != State::Loading)
+    }
+
     /// In ascending order.
     pub fn live(&self) -> Vec<Arc<Version>> {
         self.versions.read().live.values().cloned().collect()

@@ -94,7 +94,7 @@ impl Version {
 }
 
 fn batching(settings: &Settings, folder: &Path) -> Result<Option<Batching>> {
-    if !settings.flags.enable_per_model_batching_parameters {
+    if !(settings.flags.enable_batching && settings.flags.enable_per_model_batching_parameters) {
         return Ok(settings.batching.clone());
     }
     let files = ["batching_params.pbtxt", "assets.extra/batching_params.pbtxt"].map(|name| folder.join(name));

@@ -3,13 +3,14 @@
 use super::watched::{Progress, Stage, Watched};
 use super::{Guarded, Peer, authority};
 use crate::Server;
+use crate::refusal::{Code, Refusal};
 use axum::Router;
 use axum::body::Body;
 use axum::serve::Listener;
-use futures_util::TryFutureExt;
-use http_body_util::BodyExt;
+use futures_util::{StreamExt, TryFutureExt, stream};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::Request;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -111,19 +112,33 @@ impl Door {
     }
 
     async fn serve_grpc(&self, stream: Stream, peer: Peer, closing: &mut watch::Receiver<()>) {
-        let Server { settings, memory, .. } = self.server;
+        let (Server { settings, memory, .. }, ending) = (self.server, closing.clone());
         let service = service_fn(|mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer);
             let allowance = Arc::new(memory.allowance());
             let guard =
                 |body| Body::new(Guarded::new(body, settings, Arc::clone(&allowance)).map_err(tonic::Status::from));
-            // Reflection's requests are a stream, which may well pause.
-            let streams = request.uri().path().starts_with("/grpc.reflection.");
+            // These are streams, which may well pause, and need never end.
+            let path = request.uri().path();
+            let streams = path.starts_with("/grpc.reflection.") || path == "/grpc.health.v1.Health/Watch";
             let response = self.router.clone().call(if streams { request.map(Body::new) } else { request.map(guard) });
-            async move {
-                let _allowance = allowance;
-                response.await
-            }
+            let closing = streams.then(|| ending.clone());
+            response.map_ok(move |mut response| {
+                drop(allowance);
+                match (tonic::Status::from_header_map(response.headers()), closing) {
+                    // tonic's own code for a message over the limit.
+                    (Some(status), _) if status.code() == Code::OutOfRange => {
+                        response = tonic::Status::from(Refusal::too_large(format_args!(
+                            "{} (--max_request_bytes)",
+                            status.message()
+                        )))
+                        .into_http();
+                    }
+                    (None, Some(closing)) => response = response.map(|body| until_closing(body, closing)),
+                    _ => {}
+                }
+                response
+            })
         });
         let progress = Progress::default();
         let watched = Watched::new(stream, &progress, settings.stall_timeout, Some(OPENING_BYTES));
@@ -137,6 +152,17 @@ impl Door {
         let is_due = timeout(settings.max_connection_age.unwrap_or(Duration::MAX), closing.changed());
         drive(connection, http2::Connection::graceful_shutdown, is_due).await;
     }
+}
+
+/// Ends a stream of replies when the server drains, once its last news has had time to go out.
+fn until_closing(body: Body, mut closing: watch::Receiver<()>) -> Body {
+    let end = async move {
+        _ = closing.changed().await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    };
+    let trailers = tonic::Status::unavailable("the server is stopping").into_http::<()>().into_parts().0.headers;
+    let frames = BodyStream::new(body).take_until(end).chain(stream::iter([Ok(Frame::trailers(trailers))]));
+    Body::new(StreamBody::new(frames))
 }
 
 /// Serves a connection, which takes no more requests once `is_due`. How it ends is the client's affair.

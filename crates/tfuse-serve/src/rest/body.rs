@@ -24,13 +24,12 @@ pub async fn read(exchange: &mut Exchange, request: Request) -> Result<Bytes> {
     let encoding =
         request.headers().get(CONTENT_ENCODING).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
     let body = Guarded::new(request.into_body(), settings, &exchange.allowance).collect().await?.to_bytes();
-    let body = match encoding.as_deref() {
-        None | Some("" | "identity") => body,
-        Some(encoding) => transcode(body.len() * MAX_RATIO, || match encoding {
-            "deflate" => inflate(exchange, ZlibDecoder::new(&body[..])),
-            _ if encoding.contains("gzip") => inflate(exchange, MultiGzDecoder::new(&body[..])),
-            _ => refuse!(InvalidArgument, "the Content-Encoding must be gzip or deflate, not '{encoding}'"),
-        })?,
+    // Clients send all sorts of things in this header, such as `utf-8`, with a body that is plain.
+    let (encoding, most) = (encoding.unwrap_or_default(), body.len() * MAX_RATIO);
+    let body = match &*encoding {
+        "deflate" => transcode(most, || inflate(exchange, ZlibDecoder::new(&body[..])))?,
+        _ if encoding.contains("gzip") => transcode(most, || inflate(exchange, MultiGzDecoder::new(&body[..])))?,
+        _ => body,
     };
     if settings.flags.rest_api_timeout_in_ms > 0 {
         exchange.limit_time(Duration::from_millis(settings.flags.rest_api_timeout_in_ms.into()));

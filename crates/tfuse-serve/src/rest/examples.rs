@@ -68,7 +68,10 @@ fn example(parser: &mut Jiter) -> Result<Bytes> {
         let mut add = |parser: &mut Jiter| add_value(&mut kind, parser);
         let added = if parser.peek()? == Peek::Array { for_each_item(parser, add) } else { add(parser) };
         added.map_err(|error| error.at(format_args!("feature '{name}'")))?;
-        features.feature.insert(name.to_owned(), Feature { kind });
+        // prost would leave out an empty key or value, and TensorFlow's parser refuses such an entry.
+        if kind.is_some() && !name.is_empty() {
+            features.feature.insert(name.to_owned(), Feature { kind });
+        }
         Ok(())
     })?;
     Ok(Example { features: Some(features) }.encode_to_vec().into())

@@ -1,128 +1,121 @@
 //! CSV and TSV. Every cell stays text until the model's input says what it is.
 
 use super::dialect::{Dialect, builder};
+use super::quoting::{self, Recorded};
 use super::{BUFFER_BYTES, Chunk, MAX_ROW_BYTES, Stream, Table, chunks};
 use crate::tables::Place;
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow};
 use arrow_array::ArrayRef;
 use arrow_array::builder::StringBuilder;
 use csv::{ByteRecord, Reader};
 use itertools::{Itertools, izip};
-use std::io::{Chain, Cursor, Read, Take};
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 use tfuse_score::{Fault, Notation, Pace};
 
 const SAMPLE_BYTES: u64 = 4 << 20;
-/// A last row of our own. A quote that is never closed swallows it, where the parser would end quietly.
-const END: &[u8] = b"\n\xff\0end\n";
 
 pub fn open(mut stream: Stream, usual_separator: u8, wanted: &[&str]) -> Result<Table> {
     let mut sample = Vec::new();
     stream.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
     let mut dialect = Dialect::of(&sample, usual_separator, wanted)?;
-    let ending = sample.iter().position(|&byte| byte == b'\n').map(|end| u64::from(!sample[..end].ends_with(b"\r")));
-    let stream = Cursor::new(sample).chain(stream).chain(END).take(MAX_ROW_BYTES);
+    let line_end = if sample.contains(&b'\n') { b'\n' } else { b'\r' };
+    let stream = Recorded::new(Box::new(Cursor::new(sample).chain(stream)) as Stream, MAX_ROW_BYTES as usize);
     let reader = builder(dialect.separator).buffer_capacity(BUFFER_BYTES).from_reader(stream);
     Ok(Table {
         fields: dialect.names.iter().map(|name| Notation::Cell(dialect.mark).field(name)).collect(),
+        is_ordered: true,
         notes: std::mem::take(&mut dialect.notes),
         read: Box::new(move |needed, pace| {
-            let mut rows = Rows { reader, record: ByteRecord::new(), dialect, needed, count: 0, ending };
+            let (record, text, quoted, count, lines) = Default::default();
+            let mut rows = Rows { reader, dialect, needed, line_end, record, text, quoted, count, lines };
             (0..rows.dialect.head_rows).try_for_each(|_| rows.advance().map(drop))?;
             Ok(chunks(move |chunk| rows.fill(chunk, pace)))
         }),
     })
 }
 
-type Text = Take<Chain<Chain<Cursor<Vec<u8>>, Stream>, &'static [u8]>>;
-
 struct Rows {
-    reader: Reader<Text>,
-    record: ByteRecord,
+    reader: Reader<Recorded<Stream>>,
     dialect: Dialect,
     needed: Vec<bool>,
+    line_end: u8,
+    /// The latest record, its bytes, and whether each cell was quoted, if any was.
+    record: ByteRecord,
+    text: Vec<u8>,
+    quoted: Vec<bool>,
+    /// The rows and the whole lines so far.
     count: u64,
-    /// The line feeds that the parser has counted past a record: it stops at a carriage return. `None` if there are none.
-    ending: Option<u64>,
+    lines: u64,
 }
 
 impl Rows {
-    /// Reads a record, and returns whether it is one of the file's.
-    fn advance(&mut self) -> Result<bool> {
-        self.reader.get_mut().set_limit(MAX_ROW_BYTES);
-        let has_record = self.reader.read_byte_record(&mut self.record)?;
+    /// Reads a record. Gives its place if it is a row, and what is wrong with its quotes.
+    fn advance(&mut self) -> Result<Option<(Place, Option<&'static str>)>> {
         let row = self.count + 1;
-        if self.reader.get_ref().limit() == 0 {
-            bail!("row {row} is over the limit of {} MiB, or has a quote that is never closed", MAX_ROW_BYTES >> 20);
+        if !self.reader.read_byte_record(&mut self.record).with_context(|| format!("row {row}"))? {
+            return Ok(None);
         }
-        if self.record.as_slice().ends_with(END) {
-            bail!("row {row} has a quote that is never closed");
+        let end = self.reader.position().byte();
+        self.reader.get_mut().take_into(end, &mut self.text);
+        let lines_in = |text: &[u8]| text.iter().filter(|&&byte| byte == self.line_end).count() as u64;
+        let blanks = self.text.iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        let place = Place { row, line: Some(self.lines + lines_in(&self.text[..blanks]) + 1) };
+        self.lines += lines_in(&self.text);
+        self.text.drain(..blanks);
+        self.text.pop_if(|byte| b"\r\n".contains(byte));
+
+        self.quoted.clear();
+        let check = || quoting::check(&self.text, self.dialect.separator, &mut self.quoted).err();
+        match self.text.contains(&b'"').then(check).flatten() {
+            // There is no telling which rows it has swallowed.
+            Some(flaw) if lines_in(&self.text) > 0 => Err(anyhow!("{place}: {flaw}")),
+            flaw => Ok(Some((place, flaw))),
         }
-        Ok(has_record && self.record.as_slice() != END.trim_ascii())
     }
 
     fn fill(&mut self, chunk: &mut Chunk, pace: Pace) -> Result<bool> {
         let mut builders = self.needed.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect_vec();
-        let (mut bytes, mut has_more) = (0, true);
-        while !chunk.is_full(pace, bytes) {
-            has_more = self.advance()?;
-            if !has_more {
-                break;
-            }
-            let (record, width) = (&self.record, self.needed.len());
-            if width > 1 && record.len() == 1 && record[0].trim_ascii().is_empty() {
+        let (mut bytes, mut has_more, width) = (0, true, self.needed.len());
+        while has_more && !pace.is_full(chunk.places.len(), bytes) {
+            let Some((place, flaw)) = self.advance()? else {
+                has_more = false;
+                continue;
+            };
+            if width > 1 && self.record.len() == 1 && self.text.trim_ascii().is_empty() {
                 continue;
             }
-            self.count += 1;
-            bytes += record.as_slice().len() + record.len();
-            let place = Place { row: self.count, line: self.line() };
-            if let Err(fault) = self.check() {
-                chunk.unread.push((place, fault, record.iter().collect_vec().join(&self.dialect.separator)));
-                continue;
+            (self.count, bytes) = (place.row, bytes + self.text.len());
+            let checked = flaw.map_or_else(|| self.check(), |flaw| Err(Fault::new(None, flaw)));
+            let is_good = chunk.push(place, checked, &self.text).is_some();
+            for (column, builder, _) in izip!(0.., &mut builders, &self.needed).filter(|(.., is_needed)| **is_needed) {
+                let cell = self.record.get(column).filter(|_| is_good).map(str::from_utf8).transpose()?;
+                let is_trimmed = self.dialect.is_padded && self.quoted.get(column) != Some(&true);
+                builder.append_option(cell.map(|cell| if is_trimmed { cell.trim() } else { cell }));
             }
-            for (builder, cell, _) in izip!(&mut builders, record.iter().pad_using(width, |_| b""), &self.needed)
-                .filter(|(.., is_needed)| **is_needed)
-            {
-                let cell = str::from_utf8(cell)?;
-                builder.append_value(if self.dialect.is_padded { cell.trim() } else { cell });
-            }
-            chunk.places.push(place);
         }
         chunk.columns = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect();
         Ok(has_more)
     }
 
-    /// The line on which the record starts. The parser's own position is before any empty lines above it.
-    fn line(&self) -> Option<u64> {
-        let inside = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        Some(self.reader.position().line().saturating_sub(inside + self.ending?))
-    }
-
     fn check(&self) -> Result<(), Fault> {
-        let (record, names) = (&self.record, &self.dialect.names);
-        // Separators at the end of the header or of a row hold nothing.
-        let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        if record.len() < named || record.iter().skip(names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
-            let hint = if record.len() > named {
-                "; a cell that holds a separator or a decimal comma needs quotes"
-            } else {
-                ""
-            };
-            return Err(Fault::new(
-                None,
-                format_args!("the header has {named} cells, and this row has {}{hint}", record.len()),
-            ));
+        let (record, Dialect { names, named, usual_width, is_padded, .. }) = (&self.record, &self.dialect);
+        // The header, or all the rows, may end in separators that hold nothing.
+        let is_as_wide = record.len() >= *named && [names.len(), *usual_width].contains(&record.len());
+        if !is_as_wide || record.iter().skip(*named).any(|cell| !cell.trim_ascii().is_empty()) {
+            let cause = format!("the header has {named} cells, and this row has {}", record.len());
+            let hint = "; a cell that holds a separator or a decimal comma needs quotes";
+            return Err(Fault::new(None, if record.len() > *named { cause + hint } else { cause }));
         }
-        if !self.dialect.is_padded && record.as_slice().is_ascii() {
+        if !is_padded && self.text.is_ascii() {
             return Ok(());
         }
-        for (name, cell, _) in izip!(names, record, &self.needed).filter(|(.., is_needed)| **is_needed) {
+        for (column, name, cell, is_needed) in izip!(0.., names, record, &self.needed) {
+            let is_padded = *is_padded && self.quoted.get(column) == Some(&false);
             let cause = match str::from_utf8(cell) {
-                Err(_) => "the text is not UTF-8; save the file as CSV UTF-8",
-                Ok(cell) if self.dialect.is_padded && cell.starts_with(' ') && cell.trim_start().starts_with('"') => {
-                    "a space comes before the opening quote"
-                }
-                Ok(_) => continue,
+                Err(_) if *is_needed => "the text is not UTF-8; save the file as CSV UTF-8",
+                Ok(cell) if is_padded && cell.trim_start().starts_with('"') => "a space comes before the opening quote",
+                _ => continue,
             };
             return Err(Fault::new(Some(name), cause));
         }

@@ -97,12 +97,14 @@ impl Lines {
 
 pub fn open(survey: Stream, stream: Stream, wanted: &[&str]) -> Result<Table> {
     let (mut lines, mut columns, mut first_error) = (Lines::new(survey), IndexMap::new(), None);
+    let mut first_width = None;
     while columns.len() <= MAX_COLUMNS && lines.advance()? {
         let members = lines.members().map_err(|error| _ = first_error.get_or_insert(error.context(lines.place)));
         for (key, json) in members.unwrap_or_default() {
             let values = columns.entry(key).or_insert(Values::Nothing);
             *values = values.with(json);
         }
+        first_width = first_width.or(Some(columns.len()).filter(|&width| width > 0));
     }
     if columns.is_empty() {
         first_error.map_or(Ok(()), Err)?;
@@ -110,6 +112,7 @@ pub fn open(survey: Stream, stream: Stream, wanted: &[&str]) -> Result<Table> {
     }
     Ok(Table {
         fields: columns.iter().map(|(name, values)| values.field(name)).collect(),
+        is_ordered: first_width == Some(columns.len()),
         notes: Vec::new(),
         read: Box::new(move |needed, pace| {
             let mut lines = Lines::new(stream);
@@ -127,20 +130,16 @@ fn fill(
 ) -> Result<bool> {
     let mut builders = needed.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect_vec();
     let (mut bytes, mut has_more) = (0, true);
-    while !chunk.is_full(pace, bytes) {
+    while !pace.is_full(chunk.places.len(), bytes) {
         has_more = lines.advance()?;
         if !has_more {
             break;
         }
         bytes += lines.text.len() + needed.len();
-        match cells(lines, columns) {
-            Ok(cells) => {
-                for (builder, cell, _) in izip!(&mut builders, cells, needed).filter(|(.., is_needed)| **is_needed) {
-                    builder.append_option(cell);
-                }
-                chunk.places.push(lines.place);
-            }
-            Err(error) => chunk.unread.push((lines.place, Fault::new(None, error), lines.text.trim_ascii().into())),
+        let cells = cells(lines, columns).map_err(|error| Fault::new(None, error));
+        let cells = chunk.push(lines.place, cells, lines.text.trim_ascii()).unwrap_or_else(|| vec![None; needed.len()]);
+        for (builder, cell, _) in izip!(&mut builders, cells, needed).filter(|(.., is_needed)| **is_needed) {
+            builder.append_option(cell);
         }
     }
     chunk.columns = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef).collect();

@@ -5,6 +5,7 @@ mod dialect;
 mod jsonl;
 mod npy;
 mod parquet;
+mod quoting;
 mod tfrecord;
 
 use super::{Format, Place};
@@ -14,10 +15,11 @@ use arrow_schema::Fields;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use tfuse_score::{Fault, Job, Pace};
+use tfuse_score::{Fault, Faults, Job, Pace};
 
 /// Of one row of text, or one record.
 const MAX_ROW_BYTES: u64 = 256 << 20;
@@ -30,6 +32,8 @@ type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
 
 pub struct Table {
     pub fields: Fields,
+    /// Whether the columns have an order of their own.
+    pub is_ordered: bool,
     pub notes: Vec<String>,
     /// Takes whether each column is needed. The others may hold anything.
     pub read: Box<dyn FnOnce(Vec<bool>, Pace) -> Result<Chunks>>,
@@ -39,8 +43,9 @@ pub struct Table {
 pub struct Chunk {
     pub columns: Vec<ArrayRef>,
     pub places: Vec<Place>,
-    /// Rows that could not be split into columns, each with its bytes.
-    pub unread: Vec<(Place, Fault, Vec<u8>)>,
+    /// Of the rows that could not be split into columns, which hold nulls for them.
+    pub faults: Faults,
+    pub texts: BTreeMap<usize, Vec<u8>>,
 }
 
 /// `fill` gives whether more rows may follow.
@@ -53,9 +58,11 @@ fn chunks(mut fill: impl FnMut(&mut Chunk) -> Result<bool> + Send + 'static) -> 
 }
 
 impl Chunk {
-    /// Counts the rows that could not be read too, so that a file of nothing else takes no more memory.
-    fn is_full(&self, pace: Pace, bytes: usize) -> bool {
-        pace.is_full(self.places.len(), bytes) || self.places.is_empty() && pace.is_full(self.unread.len(), bytes)
+    /// Counts a row, whether or not it could be read.
+    fn push<T>(&mut self, place: Place, read: Result<T, Fault>, text: &[u8]) -> Option<T> {
+        let position = self.places.len();
+        self.places.push(place);
+        read.map_err(|fault| (self.faults.insert(position, fault), self.texts.insert(position, text.to_vec()))).ok()
     }
 }
 
@@ -87,7 +94,7 @@ impl Input {
             Format::Tsv => csv::open(text(self.stream(progress)?), b'\t', &job.names()),
             Format::Jsonl => jsonl::open(text(survey()?), text(self.stream(progress)?), &job.names()),
             Format::Parquet => parquet::open(File::open(&self.path)?, self.size, progress.clone()),
-            Format::Tfrecord => tfrecord::open(survey()?, self.stream(progress)?, job),
+            Format::Tfrecord => tfrecord::open(survey, self.stream(progress)?, job),
             Format::Npy => {
                 npy::open(self.stream(progress)?, &self.path.file_stem().unwrap_or_default().to_string_lossy())
             }

@@ -14,6 +14,7 @@ pub fn open(stream: Stream, name: &str) -> Result<Table> {
     let data_type = plain_array(&unwrap(array.rows(0)?), false)?.data_type().clone();
     Ok(Table {
         fields: vec![nameless(Field::new(name, data_type, true))].into(),
+        is_ordered: true,
         notes: Vec::new(),
         read: Box::new(move |_, pace| {
             let (chunk_rows, mut done) = (pace.chunk_rows(rows, array.byte_size()), 0);

@@ -4,18 +4,20 @@ use super::{Table, chunks};
 use crate::tables::Place;
 use anyhow::{Context, Result, anyhow};
 use arrow_array::{RecordBatch, RecordBatchReader, new_empty_array};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use indicatif::ProgressBar;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub fn open(file: File, size: u64, progress: ProgressBar) -> Result<Table> {
-    let builder = guarded(|| Ok(ParquetRecordBatchReaderBuilder::try_new(file)?))?;
+    let builder = guarded(|| start(file))?;
     Ok(Table {
         fields: builder.schema().fields().clone(),
+        is_ordered: true,
         notes: Vec::new(),
         read: Box::new(move |needed, pace| {
             let groups = builder.metadata().row_groups().iter();
@@ -42,6 +44,27 @@ pub fn open(file: File, size: u64, progress: ProgressBar) -> Result<Table> {
             }))
         }),
     })
+}
+
+fn start(file: File) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    let mut metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    let stored = metadata.parquet_schema().root_schema().get_fields();
+    let widened = izip!(metadata.schema().fields(), stored).map(|(field, stored)| {
+        let is_int96 = stored.is_primitive() && stored.get_physical_type() == Type::INT96;
+        Field::clone(field).with_data_type(match field.data_type() {
+            // Each row group has a dictionary of its own, and together they may outgrow the keys.
+            DataType::Dictionary(_, values) => DataType::Dictionary(DataType::Int32.into(), values.clone()),
+            // Nanoseconds wrap around after the year 2262.
+            DataType::Timestamp(_, zone) if is_int96 => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
+            own => own.clone(),
+        })
+    });
+    let schema = Schema::new(widened.collect_vec());
+    if schema.fields() != metadata.schema().fields() {
+        let options = ArrowReaderOptions::new().with_schema(schema.into());
+        metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+    }
+    Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata))
 }
 
 /// The parquet crate panics on some corrupt files.

@@ -15,8 +15,10 @@ use tfuse::internal::unwrap;
 use tfuse::{Bytes, DType, Tensor};
 use tfuse_format::Records;
 use tfuse_format::proto::feature::Kind;
-use tfuse_format::proto::{Example, Message};
-use tfuse_score::{Fault, Job, nameless, plain_array};
+use tfuse_format::proto::{Example, Message, SequenceExample};
+use tfuse_score::{Fault, Job, loose, nameless, plain_array};
+
+const SAMPLE_RECORDS: usize = 1000;
 
 type Features = BTreeMap<String, Kind>;
 
@@ -66,32 +68,48 @@ fn survey(stream: Stream) -> Result<BTreeMap<String, Layout>> {
     Ok(layouts)
 }
 
-pub fn open(first_pass: Stream, stream: Stream, job: &Job) -> Result<Table> {
+/// Whether the first records hold any of these features, or none at all.
+fn has_any(stream: Stream, wanted: &[&str]) -> bool {
+    // An Example reads as a SequenceExample with no lists.
+    let examples =
+        records(stream).take(SAMPLE_RECORDS).flatten().flat_map(|(_, record)| SequenceExample::decode(record));
+    let names = examples.flat_map(|SequenceExample { context, feature_lists }| {
+        context
+            .unwrap_or_default()
+            .feature
+            .into_keys()
+            .chain(feature_lists.unwrap_or_default().feature_list.into_keys())
+    });
+    let mut names = names.peekable();
+    names.peek().is_none() || names.any(|name| wanted.contains(&&*name))
+}
+
+pub fn open(again: impl Fn() -> Result<Stream>, stream: Stream, job: &Job) -> Result<Table> {
     let only_string = job.only_string().filter(|_| job.options.map.is_empty());
-    let parses = matches!(only_string, Some((_, true)));
-    let layouts = if parses && job.options.keep.is_empty() { BTreeMap::new() } else { survey(first_pass)? };
-    let is_whole = parses || only_string.is_some_and(|(name, _)| !layouts.contains_key(name));
+    let features =
+        job.names().into_iter().filter(|name| job.options.keep.iter().all(|kept| kept != name)).collect_vec();
+    let parses = matches!(only_string, Some((_, true))) && has_any(again()?, &features);
+    let layouts = if parses && job.options.keep.is_empty() { BTreeMap::new() } else { survey(again()?)? };
+    let is_named = |name| layouts.keys().any(|own| loose(own) == loose(name));
+    let is_whole = parses || matches!(only_string, Some((name, false)) if !is_named(name));
     let field =
         |(name, layout): (&String, &Layout)| Ok(Field::new(name, column(name, layout, &[])?.data_type().clone(), true));
     let whole = is_whole.then(|| Ok(nameless(Field::new("(record)", DataType::Binary, true))));
     Ok(Table {
         fields: layouts.iter().map(field).chain(whole).collect::<Result<_>>()?,
+        is_ordered: false,
         notes: Vec::new(),
         read: Box::new(move |needed, pace| {
             let mut records = records(stream).peekable();
             Ok(chunks(move |chunk: &mut Chunk| {
                 let (mut whole, mut examples, mut bytes) = (Vec::new(), Vec::new(), 0);
-                while !chunk.is_full(pace, bytes) {
+                while !pace.is_full(chunk.places.len(), bytes) {
                     let Some((place, record)) = records.next().transpose()? else { break };
                     bytes += record.len();
-                    match (!layouts.is_empty()).then(|| checked(&record, &layouts)).transpose() {
-                        Ok(example) => {
-                            examples.extend(example);
-                            whole.push(record);
-                            chunk.places.push(place);
-                        }
-                        Err(error) => chunk.unread.push((place, Fault::new(None, error), record.into())),
-                    }
+                    let example = if layouts.is_empty() { Ok(Features::new()) } else { checked(&record, &layouts) };
+                    let example = example.map_err(|error| Fault::new(None, error));
+                    examples.push(chunk.push(place, example, &record).unwrap_or_default());
+                    whole.push(record);
                 }
                 for ((name, layout), &is_needed) in izip!(&layouts, &needed) {
                     chunk.columns.push(column(name, layout, if is_needed { &examples } else { &[] })?);

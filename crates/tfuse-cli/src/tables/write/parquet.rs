@@ -2,7 +2,7 @@
 
 use crate::tables::PLAIN_TYPE;
 use anyhow::{Result, ensure};
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_cast::cast;
 use arrow_schema::{Field, Schema, SchemaRef};
 use itertools::izip;
@@ -45,14 +45,18 @@ impl Writer {
         let (Some(schema), Some(writer), 1..) = (&self.schema, &mut self.started, batch.num_rows()) else {
             return Ok(());
         };
-        for (first, field) in izip!(schema.fields(), batch.schema_ref().fields()) {
-            let (name, first, later) = (field.name(), first.data_type(), field.data_type());
+        let conformed = izip!(schema.fields(), batch.columns()).map(|(field, array)| {
+            let (name, first, later) = (field.name(), field.data_type(), array.data_type());
+            if array.logical_null_count() == array.len() {
+                return Ok(new_null_array(first, array.len()));
+            }
             ensure!(
                 first.equals_datatype(later),
                 "column '{name}' is {first} in the first rows, and {later} in later ones"
             );
-        }
-        Ok(writer.write(&batch)?)
+            Ok(cast(array, first)?)
+        });
+        Ok(writer.write(&RecordBatch::try_new(schema.clone(), conformed.collect::<Result<_>>()?)?)?)
     }
 
     pub fn finish(self, file: &File) -> Result<()> {
