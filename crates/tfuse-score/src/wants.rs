@@ -90,6 +90,10 @@ impl Want {
         {
             return Ok(given);
         }
+        // The usual case, which is worth a twentieth of the time.
+        if given.is_empty() && wanted[..] == [Some(1)] {
+            return Ok(Shape::from_elem(1, 1));
+        }
         let (count, fixed) = (given.iter().product::<usize>(), wanted.iter().flatten().product::<usize>());
         let shape: Shape = wanted.iter().map(|size| size.or(count.checked_div(fixed)).unwrap_or(0)).collect();
         let is_long = |size: &&usize| **size != 1;
