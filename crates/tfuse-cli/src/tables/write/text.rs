@@ -70,13 +70,16 @@ fn value(out: &mut Vec<u8>, column: &Column, index: usize) -> io::Result<()> {
     }
 }
 
+/// Writes the cell of a named column in a row.
+type Fill<'a> = dyn Fn(&mut Vec<u8>, &(String, Column), usize) -> Result<()> + 'a;
+
 pub fn csv(batch: &RecordBatch, separator: u8, allows_formulas: bool) -> Result<Encoded> {
     let columns = columns(batch.schema_ref().fields(), batch.columns())?;
     let text = |cell: &mut Vec<u8>, text: &str| {
         cell.extend((!allows_formulas && is_formula(text)).then_some(b'\''));
         cell.extend_from_slice(text.as_bytes());
     };
-    let lines = |count: usize, fill: &dyn Fn(&mut Vec<u8>, &(String, Column), usize) -> Result<()>| {
+    let lines = |count: usize, fill: &Fill| {
         let (mut writer, mut cell) =
             (csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new()), Vec::new());
         for row in 0..count {
