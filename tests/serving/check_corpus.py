@@ -1,4 +1,4 @@
-"""Checks a corpus's cases that use a signature through the server: `check_corpus.py CORPUS [PART]...`.
+"""Checks a corpus's cases that use a signature through the server: `check_corpus.py CORPUS`.
 
 Those that the Python package cannot load are passed over. REST gets the runs that JSON can express.
 """
@@ -82,12 +82,12 @@ def faults(server, case, model, mismatch, counts):
             yield from (f"{case.name}, run {number}, {front.__name__}: {fault}" for fault in wrong if fault)
 
 
-def main(corpus, parts, scratch):
+def main(corpus, scratch):
     sys.path.insert(0, str(corpus))
     import cases
 
     by_tags, counts = collections.defaultdict(list), collections.Counter()
-    for case in (case for part in parts or ["."] for case in cases.find(corpus / part)):
+    for case in cases.find(corpus):
         if case.model.is_dir() and "fetch" not in case.spec:
             by_tags[",".join(case.spec.get("tags", []))].append(case)
     (scratch / "none").write_text("model_config_list {}")
@@ -115,4 +115,4 @@ def main(corpus, parts, scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(main(Path(sys.argv[1]), sys.argv[2:], Path(folder)))
+        sys.exit(main(Path(sys.argv[1]), Path(folder)))
