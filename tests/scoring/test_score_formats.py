@@ -133,14 +133,14 @@ def test_an_interrupted_run_leaves_the_old_output_and_nothing_else(vector_model,
     (output := tmp_path / "out.csv").write_text("old")
     words = [BINARY, "score", vector_model, "/dev/stdin", "--format=csv", "--output", output]
     with subprocess.Popen(
-        words, stdin=subprocess.PIPE, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)
+        words, stdin=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
     ) as run:
         run.stdin.write(b"x\n" + f'"{json.dumps([1, 2, 3])}"\n'.encode() * 500_000)
         while not any(draft.stat().st_size for draft in tmp_path.glob(".tmp*")):
             assert run.poll() is None
             time.sleep(0.01)
         run.send_signal(ending)
-        assert run.wait() != 0
+        assert run.wait() == -ending
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "old")
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,7 @@ def test_a_pickle_needs_none_of_the_files(vector_model, tmp_path):
     with pytest.warns(UserWarning):
         model = tfuse.load(tmp_path / "m", threads=1)
     pickled = pickle.dumps(model)
+    time.sleep(0.05)  # Files' times move only with the kernel's tick.
     os.utime(tmp_path / "m/3/saved_model.pb")
     with pytest.raises(tfuse.Error, match="has changed since it was loaded"):
         pickle.dumps(model)

@@ -2,14 +2,15 @@
 
 use crate::tensors::output::{folder_of, new_draft};
 use anyhow::{Context, Result, ensure};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use tempfile::NamedTempFile;
 
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-/// What a shell reports for a process that SIGINT ended.
-const INTERRUPTED: i32 = 130;
 
 pub struct Pending {
     draft: NamedTempFile,
@@ -18,16 +19,10 @@ pub struct Pending {
 
 impl Pending {
     pub fn create(path: &Path) -> Result<Self> {
-        static HANDLER: Once = Once::new();
-        let drafts = || DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
-        // This fails if a signal is ignored, as under nohup, and then it stays so.
-        HANDLER.call_once(|| {
-            _ = ctrlc::try_set_handler(move || {
-                drafts().iter().for_each(|draft| _ = fs::remove_file(draft));
-                std::process::exit(INTERRUPTED);
-            });
-        });
-        let mut drafts = drafts();
+        let mut drafts = DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
+        if drafts.is_empty() {
+            remove_drafts_on_signal()?;
+        }
         let mut create = || {
             ensure!(!path.exists() || path.is_file(), "it is not a regular file");
             let draft = new_draft(folder_of(path)?)?;
@@ -50,4 +45,15 @@ impl Pending {
         let synced = self.handle().sync_all();
         synced.and_then(|()| self.draft.persist(&self.path).map(drop).map_err(|failure| failure.error)).context(failure)
     }
+}
+
+/// SIGHUP is left alone, so that `nohup` holds.
+fn remove_drafts_on_signal() -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    std::thread::Builder::new().spawn(move || {
+        let signal = signals.forever().next();
+        DRAFTS.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|draft| _ = fs::remove_file(draft));
+        signal.map(emulate_default_handler)
+    })?;
+    Ok(())
 }
