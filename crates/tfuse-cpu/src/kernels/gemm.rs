@@ -12,8 +12,8 @@ const DEPTH_UNROLL: i64 = 4;
 /// The sums that keep two FMA units of latency four busy.
 const SUMS_IN_FLIGHT: usize = 8;
 
-/// `epilogue(left[batch, row, depth] × right[batch, depth, column])`. A task is a batch, a block of panels of columns,
-/// and a tile of rows.
+/// `epilogue(left[batch, row, depth] × right[batch, depth, column])`. A task is a batch, a block of rows, a block of
+/// panels of columns, and a tile of that block's rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
     pub lane: Lane,
@@ -24,6 +24,8 @@ pub struct Gemm {
     pub columns: Size,
     pub tile: Tile,
     pub block_panels: usize,
+    /// The blocks of rows, and the tiles in each. The last block's may reach past the rows.
+    pub row_blocks: Option<[Size; 2]>,
     pub left: Matrix,
     /// The left operand's axes of depth. The right operand's depth is flat.
     pub depth: Walk,
@@ -69,20 +71,27 @@ impl Specification for Gemm {
     fn generate(&self, k: &Kernel) {
         let (rows, height) = (self.rows.get(k), self.tile.rows);
         let blocks = ceil_div(k, self.columns.get(k), self.panel_width(k) * self.block_panels);
-        for_each_task(k, &[self.batches.get(k), blocks, ceil_div(k, rows, height)], |task| {
-            let (first_panel, row) = (k.mul(task[1], self.block_panels), k.mul(task[2], height));
+        let whole_tiles = k.div(rows, height);
+        let (row_blocks, tiles, whole_in_block) = match self.row_blocks.map(|sizes| sizes.map(|size| size.get(k))) {
+            Some([count, tiles]) => (count, tiles, k.min(tiles, whole_tiles)),
+            None => (1.into(), ceil_div(k, rows, height), whole_tiles),
+        };
+        for_each_task(k, &[self.batches.get(k), row_blocks, blocks, tiles], |task| {
+            let tile = k.add(k.mul(task[1], tiles), task[3]);
+            let (first_panel, row) = (k.mul(task[2], self.block_panels), k.mul(tile, height));
             let strip = Strip { k, gemm: self, batch: task[0], row, first_panel };
-            match rows.constant().map(|rows| rows % height as i64) {
-                Some(0) => strip.whole(task[2]),
+            let whole = || strip.whole(task[3], whole_in_block);
+            let run = || match rows.constant().map(|rows| rows % height as i64) {
+                Some(0) => whole(),
                 rest => {
                     let short = || strip.short(rest.map_or_else(|| k.sub(rows, row), Int::from));
-                    let whole_tiles = k.div(rows, height);
                     match whole_tiles.constant() {
                         Some(0) => short(),
-                        _ => k.branch(k.less(task[2], whole_tiles), || strip.whole(task[2]), short),
+                        _ => k.branch(k.less(tile, whole_tiles), whole, short),
                     }
                 }
-            }
+            };
+            if self.row_blocks.is_some() { k.when(k.less(row, rows), run) } else { run() }
         });
     }
 }
@@ -130,9 +139,10 @@ impl Strip<'_> {
         spans(self.k, 0.into(), width, self.k.isa().lanes(self.gemm.lane))
     }
 
-    fn whole(&self, tile: Int) {
+    /// One of the whole `tiles` that pass over the block of panels in turn.
+    fn whole(&self, tile: Int, tiles: Int) {
         let (k, gemm, height) = (self.k, self.gemm, self.gemm.tile.rows);
-        let prefetch = (gemm.ahead != Ahead::Nothing).then(|| self.prefetches(tile));
+        let prefetch = (gemm.ahead != Ahead::Nothing).then(|| self.prefetches(tile, tiles));
         self.for_each_panel(|panel, width| {
             let (spans, corner) = (self.spans(width), self.corner(panel));
             let sums = self.multiply(panel, self.row, height, &spans, prefetch.as_ref().map(|share| share(panel)));
@@ -188,7 +198,7 @@ impl Strip<'_> {
     }
 
     /// For each panel of the block, a whole tile's share of what is fetched ahead.
-    fn prefetches(&self, tile: Int) -> impl Fn(Int) -> Prefetch {
+    fn prefetches(&self, tile: Int, tiles: Int) -> impl Fn(Int) -> Prefetch {
         let (k, gemm, first, height) = (self.k, self.gemm, self.first_panel, self.gemm.tile.rows);
         let all_panels = ceil_div(k, gemm.columns.get(k), gemm.panel_width(k));
         let depth = gemm.depth.0.iter().fold(Int::from(1), |depth, (size, _)| k.mul(depth, size.get(k)));
@@ -199,8 +209,7 @@ impl Strip<'_> {
             (gemm.left.row(k, self.batch, k.add(self.row, height)), step)
         } else {
             // The tiles of a block share out the fetching of the next one.
-            let (tiles, end) =
-                (k.max(k.div(gemm.rows.get(k), height), 1), k.min(k.add(first, gemm.block_panels), all_panels));
+            let (tiles, end) = (k.max(tiles, 1), k.min(k.add(first, gemm.block_panels), all_panels));
             let step = k.min(ceil_div(k, k.mul(gemm.right.depth_stride.get(k), DEPTH_UNROLL), tiles), CACHE_LINE);
             (k.add(self.panel(end), k.mul(k.mul(tile, k.sub(end, first)), k.mul(step, trips))), step)
         };

@@ -16,6 +16,13 @@ use tfuse_tensor::{Dim, Result};
 /// A block of the right operand shares a 512 KB second-level cache with the next block and with the rows that pass.
 const BLOCK_BYTES: usize = 128 << 10;
 
+/// The rows that pass over every block of the right operand before the next rows start. On Zen 3, Xception at batch 8
+/// took 1,580 ms with this, 1,600 with 1 MB, and 2,200 with no blocks of rows.
+const ROW_BLOCK_BYTES: usize = 256 << 10;
+
+/// Enough tiles to hide the fetching of the right operand, which each block of rows reads again.
+const LEAST_BLOCK_TILES: usize = 12;
+
 /// What one core reads from its second-level cache in a cycle, which bounds a product of few rows.
 const CACHED_BYTES_PER_CYCLE: usize = 26;
 
@@ -86,12 +93,11 @@ impl Lowering<'_, '_, '_> {
             (self.segment.isa(), lane_of(left.dtype).expect("the policy admits only dtypes that have lanes"));
         let vectors = &batches * &rows * columns.ceil_div(isa.lanes(lane));
         let [low, high] = left.layout.reach();
-        let left_reach = (high - low) * left.dtype.size();
+        // A convolution's windows overlap, so its input is smaller than its view.
+        let left_bytes = left.bytes().at_most((high - low) * left.dtype.size());
         let work = Work {
             flops: &batches * &rows * &columns * &depth_size * 2,
-            // A convolution's windows overlap, so its input is smaller than its view.
-            bytes: left.bytes().at_most(left_reach)
-                + epilogue.operands.iter().chain([&right.view]).map(View::bytes).sum::<Dim>(),
+            bytes: &left_bytes + epilogue.operands.iter().chain([&right.view]).map(View::bytes).sum::<Dim>(),
             cycles: (vectors * (&depth_size + epilogue.program.cost() + 2)).floor_div(2)
                 + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
             ..Work::default()
@@ -107,7 +113,11 @@ impl Lowering<'_, '_, '_> {
         if let Some(panels) = columns.ceil_div(width).as_size() {
             block_panels = panels.div_ceil(panels.div_ceil(block_panels));
         }
-        let tasks = &batches * columns.ceil_div(width * block_panels) * rows.ceil_div(tile.rows);
+        let (column_blocks, tiles) = (columns.ceil_div(width * block_panels), rows.ceil_div(tile.rows));
+        let row_bytes = usual(&left_bytes) / usual(&rows).max(1);
+        let is_read_again = batches.is(1) && !column_blocks.is(1) && row_bytes > 0;
+        let row_blocks = is_read_again.then(|| row_blocks(&tiles, tile.rows * row_bytes as usize)).flatten();
+        let tasks = &batches * column_blocks * row_blocks.as_ref().map_or(tiles, |sizes| sizes.iter().product());
         let divides =
             |multiple: &usize| tile.rows.is_multiple_of(*multiple) && rows.exact_div(&(*multiple).into()).is_some();
         let ahead = match right.constant {
@@ -125,6 +135,7 @@ impl Lowering<'_, '_, '_> {
             columns: arguments.size(&columns),
             tile,
             block_panels,
+            row_blocks: row_blocks.map(|sizes| sizes.map(|size| arguments.size(&size))),
             left: arguments.matrix(left, &row),
             depth: arguments.walk(left, depth),
             right: self.panels(product.right, batch_axes, width, &mut arguments)?,
@@ -158,6 +169,12 @@ impl Lowering<'_, '_, '_> {
         fused.append(sum, &epilogue.program, epilogue.operands.iter().map(along_depth));
         self.map(fused, &depth.collect::<Vec<_>>(), None)
     }
+}
+
+/// The number of equal blocks of rows, and the tiles in each, unless one block always does.
+fn row_blocks(tiles: &Dim, tile_bytes: usize) -> Option<[Dim; 2]> {
+    let count = tiles.ceil_div((ROW_BLOCK_BYTES / tile_bytes).max(LEAST_BLOCK_TILES)).at_least(1);
+    (!count.is(1)).then(|| [count.clone(), tiles.ceil_div(count)])
 }
 
 /// The epilogue of a product whose rows are the given axes.

@@ -52,6 +52,15 @@ fn deep_products_with_one_column() {
 }
 
 #[test]
+fn tall_products_run_in_blocks_of_rows() {
+    check(4, |case| {
+        let (rows, depth) = (case.some_dim(97..170), case.int(520..600));
+        let left = case.input(DType::F64, &[rows, depth.into()]);
+        Ok(vec![case.epilogue(case.matmul(left, case.weights(DType::F64, &[depth, case.int(33..40)])?)?)?])
+    });
+}
+
+#[test]
 fn products_of_several_blocks() {
     check(6, |case| {
         let dtype = case.float_dtype();
