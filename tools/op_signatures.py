@@ -8,7 +8,8 @@ Each op is one line, and the lines are sorted by name:
 
 An argument is `name: T`, where T is a dtype or an attribute that holds one; `name: N * T` for N
 tensors of that type; or `name: list(T)` where the attribute lists a dtype for each tensor. `ref`
-marks a reference. An attribute is `name: type`, then `= default` in JSON if it has one.
+marks a reference. An attribute is `name: type`, and then what it has of `>= minimum`, `in allowed` and
+`= default`. Those are JSON, and allowed dtypes are numbers.
 """
 
 import inspect
@@ -93,7 +94,10 @@ def default_json(attr: Any) -> Any:
 
 def attr_text(attr: Any) -> str:
     default = f" = {json.dumps(default_json(attr))}" if attr.HasField("default_value") else ""
-    return f"{attr.name}: {attr.type}{default}"
+    minimum = f" >= {attr.minimum}" if attr.has_minimum else ""
+    choices = [*attr.allowed_values.list.type, *map(bytes.decode, attr.allowed_values.list.s)]
+    allowed = f" in {json.dumps(choices, separators=(',', ':'))}" if choices else ""
+    return f"{attr.name}: {attr.type}{minimum}{allowed}{default}"
 
 
 def arg_text(arg: Any) -> str:

@@ -1,5 +1,6 @@
-//! Compiles the schemas in `proto/` to Rust types, and to the descriptors that the text format needs.
+//! Compiles the schemas in `proto/` to Rust types, and to the descriptors that the text format and editing need.
 
+use protox::prost_reflect::prost::Message;
 use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
@@ -40,6 +41,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             field.type_name = None;
         }
     }
+
+    let mut known = descriptors.clone();
+    let messages = known.file.iter_mut().flat_map(|file| &mut file.message_type);
+    messages.flat_map(|message| &mut message.nested_type).for_each(|nested| nested.options = None);
+    fs::write(out_dir.join("known_descriptors.bin"), known.encode_to_vec())?;
 
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]);

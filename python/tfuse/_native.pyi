@@ -6,7 +6,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Error", "Model", "Scorer", "TensorInfo", "__version__", "load", "load_copy"]
+__all__ = ["Error", "Model", "Scorer", "TensorInfo", "__version__", "flatten", "load", "load_copy"]
 __version__: str
 
 class Error(Exception):
@@ -81,6 +81,11 @@ class Scorer:
     ) -> Scorer: ...
     def columns(self, table: Any) -> tuple[list[int], list[int]]: ...
     def score(self, table: Any, first_row: int) -> Any: ...
+
+def flatten(
+    path: Path, output: Path, signature: str | None, tags: list[str] | None, feed: list[str], fetch: list[str]
+) -> list[tuple[str, str, list[str], list[int]]]:
+    """Internal to tfuse."""
 
 def load_copy(path: Path, files: dict[str, bytes], version: int | None, choices: dict[str, Any]) -> Model:
     """Internal to tfuse."""

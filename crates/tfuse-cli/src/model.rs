@@ -5,7 +5,10 @@ use anyhow::Result;
 use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use tfuse::internal::split_tags;
 use tfuse::{LoadOptions, Model};
+use tfuse_edit::Document;
+use tfuse_tensor::traced;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -24,9 +27,24 @@ impl ModelPath {
     }
 }
 
-/// The tags in `A,B`.
-pub fn split_tags(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).filter(|tag| !tag.is_empty())
+/// A model's file, and which of its graphs is meant.
+#[derive(clap::Args)]
+pub struct GraphChoice {
+    /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
+    pub model: PathBuf,
+
+    /// The tags of the graph [default: serve, or the only graph]
+    #[arg(long, value_name = "A,B")]
+    pub tags: Option<String>,
+}
+
+impl GraphChoice {
+    pub fn open(&self) -> Result<Document> {
+        let tags = self.tags.as_deref().map(|tags| split_tags(tags).map(str::to_owned).collect_vec());
+        let document = traced!("read"; Document::open(&self.model, tags.as_deref()))?;
+        note_version(&self.model, document.version);
+        Ok(document)
+    }
 }
 
 #[derive(clap::Args)]
@@ -52,6 +70,10 @@ pub struct ModelOptions {
 }
 
 impl ModelOptions {
+    pub fn path(&self) -> &Path {
+        self.path.get()
+    }
+
     pub fn load(&self, input_names: &[&str]) -> Result<Model> {
         let mut options = LoadOptions::new().threads(self.threads.map_or(0, usize::from));
         if let Some(key) = &self.signature {

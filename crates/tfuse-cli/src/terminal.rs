@@ -1,5 +1,6 @@
 //! Printing. Names and messages may quote a model, so nothing in them may command the terminal.
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Context, Result};
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -49,4 +50,18 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value)?;
     print(|out| writeln!(out, "{}", escaped_lines(&json)))
+}
+
+/// An error that shows the line of some text, with a mark under the place at fault.
+pub fn pointing(name: &str, text: &str, offset: usize, cause: impl Display) -> anyhow::Error {
+    /// A line of IR can hold a whole tensor.
+    const AROUND: usize = 60;
+    let start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
+    let end = text[offset..].find(['\r', '\n']).map_or(text.len(), |at| offset + at);
+    let (line, column) = (text[..start].matches('\n').count() + 1, text[start..offset].chars().count() + 1);
+    let start = start.max(text.floor_char_boundary(offset.saturating_sub(AROUND)));
+    let shown = &text[start..end.min(text.ceil_char_boundary(offset + AROUND))];
+    let mark = AnnotationKind::Primary.span(offset - start..offset - start);
+    let group = Group::with_level(Level::ERROR).element(Snippet::source(shown).line_start(line).annotation(mark));
+    anyhow::anyhow!("{name}: line {line}, column {column}: {cause}\n{}", Renderer::plain().render(&[group]))
 }

@@ -6,6 +6,8 @@
 
 mod aarch64;
 mod allocate;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod builder;
 mod ir;
 mod isa;

@@ -19,6 +19,8 @@ pub struct Peak {
     pub flops_per_second: f64,
     /// Of reading and writing back main memory.
     pub bytes_per_second: f64,
+    /// Of all the threads together, in the cost model's terms: a cycle is two multiply-adds of vectors.
+    pub cycles_per_second: f64,
 }
 
 struct NoHost;
@@ -48,6 +50,7 @@ pub fn measure_peak(isa: Isa, threads: usize) -> Result<Peak> {
     Ok(Peak {
         flops_per_second: (TASKS * STEPS_PER_TASK * SUMS * lanes * 2) as f64 / arithmetic,
         bytes_per_second: (TASKS * BYTES_PER_TASK * 2) as f64 / traffic,
+        cycles_per_second: (TASKS * STEPS_PER_TASK * SUMS / 2) as f64 / arithmetic,
     })
 }
 

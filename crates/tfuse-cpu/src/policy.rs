@@ -16,8 +16,16 @@ pub struct CpuPolicy;
 
 impl Policy for CpuPolicy {
     fn admit(&self, function: &Function, node: &Node) -> Verdict<Demand> {
+        match node.op {
+            Op::Host(_) => return Err("it is not one of the core ops that kernels are made of"),
+            Op::Late(_) => {
+                return Err("it needs a rank, a size or a value that only a call gives, and is compiled then");
+            }
+            Op::Dims(_) | Op::Measure | Op::Check(_) => return Err("it works on sizes"),
+            _ => {}
+        }
         let ([first, ..], [output], []) = (&node.inputs[..], &node.outputs[..], &node.regions[..]) else {
-            return Err("it is not a core op on tensors");
+            return Err("no kernel computes this op");
         };
         let (input, output) = (function.ty(*first), function.ty(*output));
         let cost = cost(&node.op, input, output).ok_or("no kernel computes this op on this dtype")?;

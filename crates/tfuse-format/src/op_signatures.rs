@@ -20,7 +20,7 @@ static TABLE: LazyLock<Vec<Line>> = LazyLock::new(|| {
     lines.map(|(name, sections)| Line { name: name.trim_end(), sections, parsed: OnceLock::new() }).collect()
 });
 
-/// An op's arguments, attributes with their defaults, and traits. Constraints on attributes are left out.
+/// An op's arguments, attributes with their constraints and defaults, and traits.
 pub fn op_signature(name: &str) -> Option<&'static OpDef> {
     let line = &TABLE[TABLE.binary_search_by_key(&name, |line| line.name).ok()?];
     line.parsed.get_or_init(|| parse_op(line).map(Box::new)).as_deref()
@@ -68,13 +68,22 @@ fn parse_arg(text: &str) -> Option<ArgDef> {
     Some(arg)
 }
 
-fn parse_attr(text: &str) -> Option<AttrDef> {
+fn parse_attr<'a>(text: &'a str) -> Option<AttrDef> {
     let (name, rest) = text.split_once(": ")?;
-    let (kind, default_value) = match rest.split_once(" = ") {
-        Some((kind, json)) => (kind, Some(AttrValue { value: Some(value(kind, &json.parse().ok()?)?) })),
-        None => (rest, None),
-    };
-    Some(AttrDef { name: name.to_owned(), r#type: kind.to_owned(), default_value, ..AttrDef::default() })
+    let split_off = |text: &'a str, mark| text.split_once(mark).map_or((text, None), |(head, tail)| (head, Some(tail)));
+    let (rest, default) = split_off(rest, " = ");
+    let (rest, allowed) = split_off(rest, " in ");
+    let (kind, minimum) = split_off(rest, " >= ");
+    let mut attr = AttrDef { name: name.to_owned(), r#type: kind.to_owned(), ..AttrDef::default() };
+    if let Some(json) = default {
+        attr.default_value = Some(AttrValue { value: Some(value(kind, &json.parse().ok()?)?) });
+    }
+    if let Some(json) = allowed {
+        let choices = list(list_item(kind).unwrap_or(kind), &json.parse().ok()?)?;
+        attr.allowed_values = Some(AttrValue { value: Some(Value::List(Box::new(choices))) });
+    }
+    (attr.has_minimum, attr.minimum) = (minimum.is_some(), minimum.map_or(Ok(0), str::parse).ok()?);
+    Some(attr)
 }
 
 /// The `T` of `list(T)`.
@@ -112,7 +121,7 @@ fn list(item_kind: &str, json: &Json) -> Option<ListValue> {
 }
 
 fn dtype(json: &Json) -> Option<i32> {
-    DataType::from_str_name(json.as_str()?).map(i32::from)
+    json.as_i64().map(|number| number as i32).or_else(|| DataType::from_str_name(json.as_str()?).map(i32::from))
 }
 
 fn shape(json: &Json) -> Option<TensorShapeProto> {

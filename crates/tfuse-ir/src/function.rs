@@ -95,6 +95,11 @@ impl Function {
         self.values[value.index()].1
     }
 
+    /// The node must be one of this function's own, and not a copy.
+    pub fn id_of(&self, node: &Node) -> NodeId {
+        NodeId(self.nodes.element_offset(node).expect("the node lies in the table") as u32)
+    }
+
     pub fn producer(&self, value: Value) -> Option<&Node> {
         Some(&self[self.definition(value)?])
     }

@@ -26,6 +26,6 @@ pub use literal::Literal;
 pub use op::{Binary, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Scan, Unary, Window};
 pub use origin::Origin;
 pub use strided::{Strided, runs};
-pub use text::parse;
+pub use text::{parse, parse_with_offset};
 pub use types::{Contents, PartialShape, Shape, Type};
 pub use verify::verify;

@@ -4,9 +4,11 @@ pub mod cluster;
 mod decompose;
 mod group;
 mod passes;
+mod remark;
 mod rewrite;
 mod rows;
 mod simplify;
 
-pub use passes::{Optimized, optimize, rules, run_passes};
+pub use passes::{Optimized, optimize, pass_names, rules, run_passes};
+pub use remark::{Remark, RemarkKind};
 pub use rows::prove_rows_independent;

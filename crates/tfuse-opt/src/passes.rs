@@ -2,10 +2,11 @@
 
 use crate::cluster::{Policy, cluster};
 use crate::rewrite::{RuleSets, rewrite, scan_loops};
-use crate::{decompose, group, simplify};
+use crate::{Remark, RemarkKind, decompose, group, simplify};
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use tfuse_ir::{Function, verify};
-use tfuse_tensor::{Result, bail};
+use tfuse_tensor::{Result, bail, traced};
 
 struct Pass {
     name: &'static str,
@@ -19,7 +20,7 @@ struct Pass {
 enum Work {
     Rewrite(RuleSets),
     /// Skipped where there is no policy.
-    Place(fn(Function, &dyn Policy) -> Result<Function>),
+    Place(fn(Function, &dyn Policy, &mut Vec<Remark>) -> Result<Function>),
     Rebuild(fn(Function) -> Result<Function>),
     Reorder(fn(&mut Function)),
 }
@@ -36,8 +37,19 @@ const PASSES: &[Pass] = &[
 /// A function after some passes.
 pub struct Optimized {
     pub function: Function,
+    pub remarks: Vec<Remark>,
+}
+
+impl Optimized {
     /// The names of the rules that fired.
-    pub fired: BTreeSet<&'static str>,
+    pub fn fired(&self) -> BTreeSet<&'static str> {
+        self.remarks.iter().filter(|remark| remark.kind == RemarkKind::Fired).map(|remark| remark.text).collect()
+    }
+}
+
+/// What [`optimize`] runs, in order.
+pub fn pass_names() -> impl Iterator<Item = &'static str> {
+    PASSES.iter().map(|pass| pass.name)
 }
 
 /// Runs every pass. With no policy, nothing is clustered.
@@ -49,7 +61,7 @@ pub fn optimize(function: Function, policy: Option<&dyn Policy>) -> Result<Funct
 pub fn run_passes(function: Function, names: &[&str], policy: Option<&dyn Policy>) -> Result<Optimized> {
     let find = |name: &&str| match PASSES.iter().find(|pass| pass.name == *name) {
         Some(pass) => Ok(pass),
-        None => bail!("there is no pass named '{name}'"),
+        None => bail!("there is no pass named '{name}'; the passes are {}", pass_names().unique().format(", ")),
     };
     run(function, names.iter().map(find).collect::<Result<Vec<_>>>()?, policy)
 }
@@ -65,22 +77,29 @@ fn run<'a>(
     passes: impl IntoIterator<Item = &'a Pass>,
     policy: Option<&dyn Policy>,
 ) -> Result<Optimized> {
-    let mut fired = BTreeSet::new();
+    let mut remarks = Vec::new();
     for pass in passes {
-        let _span =
-            tracing::info_span!("pass", name = pass.name, required = pass.required, after = ?pass.after).entered();
-        match (&pass.work, policy) {
+        function = traced!("pass", name = pass.name, required = pass.required, after = pass.after.join(", "); {
+            pass.run(function, policy, &mut remarks)
+        })?;
+    }
+    Ok(Optimized { function, remarks })
+}
+
+impl Pass {
+    fn run(&self, mut function: Function, policy: Option<&dyn Policy>, remarks: &mut Vec<Remark>) -> Result<Function> {
+        match (&self.work, policy) {
             (Work::Rebuild(rebuild), _) => function = rebuild(function)?,
-            (Work::Rewrite(rules), _) => function = rewrite(function, rules, &mut fired)?,
-            (Work::Place(place), Some(policy)) => function = place(function, policy)?,
-            (Work::Place(_), None) => continue,
+            (Work::Rewrite(rules), _) => function = rewrite(function, rules, remarks)?,
+            (Work::Place(place), Some(policy)) => function = place(function, policy, remarks)?,
+            (Work::Place(_), None) => {}
             (Work::Reorder(reorder), _) => reorder(&mut function),
         }
         if cfg!(debug_assertions) {
-            verify(&function).map_err(|error| error.at(format_args!("after the pass '{}'", pass.name)))?;
+            verify(&function).map_err(|error| error.at(format_args!("after the pass '{}'", self.name)))?;
         }
+        Ok(function)
     }
-    Ok(Optimized { function, fired })
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod arrays;
 #[allow(unsafe_code)]
 mod capsules;
 mod error;
+mod flatten;
 mod info;
 mod inputs;
 mod interrupt;
@@ -19,6 +20,8 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::error::Error;
+    #[pymodule_export]
+    use crate::flatten::flatten;
     #[pymodule_export]
     use crate::info::TensorInfo;
     #[pymodule_export]

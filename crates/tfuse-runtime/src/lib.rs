@@ -30,4 +30,4 @@ pub use plan::{
 };
 pub use pool::without_workers;
 pub use process::{default_memory_limit, default_threads};
-pub use profile::Timing;
+pub use profile::{Held, Site, Timing};

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use tfuse_tensor::Dim;
 
 /// All the runs of one launch or host step during a call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Timing {
+    pub site: Site,
     pub label: String,
     /// The kernel's name, or `None` for a host step.
     pub kernel: Option<String>,
@@ -21,11 +22,29 @@ pub struct Timing {
     pub estimated_cycles: u64,
     pub flops: u64,
     pub bytes: u64,
+    /// The buffers of the arena whose lives start with the launch, as its first run had them.
+    pub buffers: Vec<Held>,
+}
+
+/// A buffer's place in its segment's arena, with one thread at work.
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub offset: usize,
+    pub bytes: usize,
+    /// The positions of its first and last launches in the segment.
+    pub launches: [usize; 2],
+}
+
+impl Timing {
+    fn new(site: Site, label: &str) -> Self {
+        let (kernel, nodes, time, buffers, runs, estimated_cycles, flops, bytes) = Default::default();
+        Self { site, label: label.into(), kernel, nodes, time, runs, estimated_cycles, flops, bytes, buffers }
+    }
 }
 
 /// A step of a plan that takes time.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) enum Site {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Site {
     Host(usize),
     Launch { segment: usize, launch: usize },
 }
@@ -37,7 +56,7 @@ pub(crate) struct Profile(Mutex<(Vec<Timing>, FxHashMap<Site, usize>)>);
 impl Profile {
     /// Counts a host step that has just ended.
     pub(crate) fn record_host(&self, start: Instant, site: Site, label: &str) {
-        self.record(Some(start), site, || Timing { label: label.into(), ..Timing::default() }, [0; 3]);
+        self.record(Some(start), site, || Timing::new(site, label), [0; 3]);
     }
 
     /// Counts a launch that has just ended. Only the calling thread gives a start.
@@ -47,14 +66,15 @@ impl Profile {
         site: Site,
         launch: &Launch,
         kernel: &Kernel,
+        held: &[Held],
         symbols: &[i64],
     ) {
-        let (label, nodes) = (&launch.label, &launch.nodes);
+        let starts_here = |held: &&Held| matches!(site, Site::Launch { launch, .. } if launch == held.launches[0]);
         let new = || Timing {
-            label: label.clone(),
             kernel: Some(kernel.name.clone()),
-            nodes: nodes.clone(),
-            ..Timing::default()
+            nodes: launch.nodes.clone(),
+            buffers: held.iter().filter(starts_here).cloned().collect(),
+            ..Timing::new(site, &launch.label)
         };
         let figure = |dim: &Dim| dim.evaluate_size(symbols).unwrap_or(0) as u64;
         self.record(start, site, new, [&launch.cycles, &launch.flops, &launch.bytes].map(figure));

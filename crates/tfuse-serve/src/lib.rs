@@ -13,17 +13,22 @@ mod models;
 mod net;
 mod proto;
 mod refusal;
+pub mod replay;
 mod rest;
 mod run;
 mod sample;
 
+use anyhow::Result;
 use config::{Flags, LogFormat, Settings};
 use std::io::{self, IsTerminal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use std::path::Path;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{Layer, fmt};
+use tracing_subscriber::{Layer, Registry, fmt};
+
+pub type Recorder = Box<dyn Layer<Registry> + Send + Sync>;
 
 /// TensorFlow Serving's exit status for a bad flag or a failed start.
 const FAILURE: u8 = 255;
@@ -35,8 +40,20 @@ struct Server {
     memory: memory::Pool,
 }
 
-/// Serves until a signal comes, and returns the exit status.
-pub fn main(arguments: Vec<String>) -> u8 {
+impl Server {
+    fn new(settings: Settings) -> &'static Self {
+        let memory = memory::Pool::new(settings.flags.max_request_bytes);
+        Box::leak(Box::new(Self { settings, models: models::Registry::default(), memory }))
+    }
+}
+
+/// The server's flags, for completions.
+pub fn command() -> clap::Command {
+    <Flags as clap::CommandFactory>::command()
+}
+
+/// Serves until a signal comes, and returns the exit status. `trace` is given `--trace`'s file, and records to it.
+pub fn main(arguments: Vec<String>, trace: impl FnOnce(Option<&Path>) -> Result<Option<Recorder>>) -> u8 {
     let (flags, warnings) = match Flags::read(arguments) {
         Ok(read) => read,
         Err(usage) => {
@@ -44,11 +61,13 @@ pub fn main(arguments: Vec<String>) -> u8 {
             return if usage.use_stderr() { FAILURE } else { 0 };
         }
     };
-    start_logging(flags.log_format);
+    let (recorder, recording) =
+        trace(flags.trace.as_deref()).map_or_else(|error| (None, Err(error)), |it| (it, Ok(())));
+    start_logging(flags.log_format, recorder);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // The object stores' client looks for one. This fails only if there is one already.
     _ = config::cryptography().install_default();
-    match Settings::new(flags).and_then(lifecycle::serve) {
+    match tfuse_tensor::traced!("serve"; recording.and_then(|()| Settings::new(flags)).and_then(lifecycle::serve)) {
         Ok(()) => 0,
         Err(error) => {
             tracing::error!("{error:#}");
@@ -57,12 +76,14 @@ pub fn main(arguments: Vec<String>) -> u8 {
     }
 }
 
-fn start_logging(format: Option<LogFormat>) {
+fn start_logging(format: Option<LogFormat>, recorder: Option<Recorder>) {
     // A log that nobody reads any more is no reason to stop serving.
     let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let lines = match format.unwrap_or(if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json }) {
         LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target(module_path!(), Level::INFO)).init();
+    let is_logged =
+        |it: &Metadata| it.is_event() && it.target().starts_with(module_path!()) && *it.level() <= Level::INFO;
+    tracing_subscriber::registry().with(recorder).with(lines.with_filter(filter_fn(is_logged))).init();
 }

@@ -1,9 +1,9 @@
 //! Starting, following the config file, and draining.
 
 use crate::config::{ModelList, Settings, interval, models_in};
-use crate::models::{Phase, Registry};
+use crate::models::Phase;
 use crate::net::Ports;
-use crate::{Server, grpc, memory, rest, sample};
+use crate::{Server, grpc, rest, sample};
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::path::Path;
@@ -21,8 +21,7 @@ pub fn serve(settings: Settings) -> Result<()> {
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let memory = memory::Pool::new(settings.flags.max_request_bytes);
-    let server = Box::leak(Box::new(Server { settings, models: Registry::default(), memory }));
+    let server = Server::new(settings);
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(run(server, models));
     // A load or a call may still be running, and nothing waits for it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use tfuse_format::Weights;
-use tfuse_tensor::Budget;
+use tfuse_tensor::{Budget, traced};
 use tfuse_tf::Graph;
 
 /// How to load a model.
@@ -70,7 +70,7 @@ impl LoadOptions {
 
     /// As [`Model::load`], with these options.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
-        Model::open(path.as_ref(), self)
+        traced!("load", path = path.as_ref().display(); Model::open(path.as_ref(), self))
     }
 
     pub(crate) fn open(&self, path: &Path) -> Result<Arc<Graph>> {

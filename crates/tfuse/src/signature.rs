@@ -7,7 +7,7 @@ use crate::{Outputs, Result, RunOptions, TensorInfo, TensorView};
 use smallvec::SmallVec;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
-use tfuse_tensor::{Budget, DType, TensorView as View, unsupported};
+use tfuse_tensor::{Budget, DType, TensorView as View, traced, unsupported};
 use tfuse_tf::{Endpoint, Graph};
 
 type Execute<T> = fn(&Program, &[View], &Budget) -> tfuse_tensor::Result<T>;
@@ -23,7 +23,7 @@ pub struct Signature {
 impl Signature {
     pub(crate) fn compile(graph: &Arc<Graph>, compiler: &Compiler, endpoint: Endpoint) -> tfuse_tensor::Result<Self> {
         let inputs = TensorInfo::all(&endpoint.inputs);
-        let variants = Variants::new(Arc::clone(graph), compiler.clone(), endpoint)?;
+        let variants = traced!("compile"; Variants::new(Arc::clone(graph), compiler.clone(), endpoint))?;
         let mut ports = variants.endpoint.inputs.iter().chain(&variants.endpoint.outputs);
         if let Some(port) = ports.find(|port| matches!(port.dtype, DType::Resource | DType::Variant)) {
             unsupported!("'{}' is a {} tensor, which cannot be an input or an output", port.name, port.dtype);
@@ -69,7 +69,7 @@ impl Signature {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
         options: RunOptions<'_>,
     ) -> Result<Outputs> {
-        let tensors = self.call(&self.arguments(inputs)?, options, Program::run)?;
+        let tensors = traced!("run"; self.call(&self.arguments(inputs)?, options, Program::run))?;
         Ok(Outputs::new(Arc::clone(&self.variants.endpoint), tensors))
     }
 

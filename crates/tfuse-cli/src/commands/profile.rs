@@ -5,11 +5,7 @@ use crate::terminal::{self, escaped};
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
-use std::time::{Duration, Instant};
 use tfuse::internal::{self, Timing};
-
-/// Their median is steady, and more would only take memory.
-const MAX_CALLS: usize = 200;
 
 /// Show where a call's time goes, kernel by kernel. Inputs that are not given are generated
 #[derive(clap::Args)]
@@ -51,11 +47,8 @@ impl Profile {
     pub fn run(self) -> Result<()> {
         let loaded = self.workload.load()?;
         loaded.first_call()?;
-        let (start, mut calls) = (Instant::now(), Vec::new());
-        while calls.is_empty() || calls.len() < MAX_CALLS && start.elapsed() < self.workload.seconds {
-            calls.push(internal::profile(loaded.model.default_signature(), loaded.arguments())?);
-        }
-        let mut steps = median_steps(calls);
+        let profile = || internal::profile(loaded.model.default_signature(), loaded.arguments());
+        let mut steps = self.workload.median_timings(profile)?.into_iter().map(Step::of).collect_vec();
         if self.sort {
             steps.sort_by(|a, b| b.ms.total_cmp(&a.ms));
         }
@@ -66,25 +59,12 @@ impl Profile {
     }
 }
 
-/// The last call's steps, each with its median time among the calls that went the same way.
-fn median_steps(mut calls: Vec<Vec<Timing>>) -> Vec<Step> {
-    let last = calls.last().cloned().unwrap_or_default();
-    calls.retain(|call| call.iter().map(|timing| &timing.label).eq(last.iter().map(|timing| &timing.label)));
-    let step = |(position, timing): (usize, Timing)| {
-        let times: Vec<Duration> = calls.iter().map(|call| call[position].time).sorted().collect();
-        let nanoseconds = times[times.len() / 2].as_nanos().max(1) as f64;
-        let Timing { runs, flops, bytes, kernel, label, nodes, .. } = timing;
-        Step {
-            ms: nanoseconds / 1e6,
-            runs,
-            gflops: flops as f64 / nanoseconds,
-            gbps: bytes as f64 / nanoseconds,
-            kernel,
-            label,
-            nodes,
-        }
-    };
-    last.into_iter().enumerate().map(step).collect()
+impl Step {
+    fn of(Timing { time, runs, flops, bytes, kernel, label, nodes, .. }: Timing) -> Self {
+        let nanoseconds = time.as_nanos().max(1) as f64;
+        let [gflops, gbps] = [flops, bytes].map(|count| count as f64 / nanoseconds);
+        Self { ms: nanoseconds / 1e6, runs, gflops, gbps, kernel, label, nodes }
+    }
 }
 
 impl Report {

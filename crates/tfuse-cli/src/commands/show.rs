@@ -1,11 +1,12 @@
 //! `tfuse show`.
 
-use crate::model::{ModelPath, note_version, split_tags};
+use crate::model::{ModelPath, note_version};
 use crate::terminal::{self, escaped};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
+use tfuse::internal::split_tags;
 use tfuse::{Error, FileInfo, GraphInfo, SignatureInfo, TensorInfo, Unsupported};
 
 /// Describe a model: its tags, signatures, inputs, outputs and unsupported ops

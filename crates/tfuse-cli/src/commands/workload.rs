@@ -5,9 +5,14 @@ use crate::inputs::generate::generate;
 use crate::model::ModelOptions;
 use crate::terminal;
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
+use tfuse::internal::Timing;
 use tfuse::{Model, Tensor, TensorInfo};
+
+/// Their median is steady, and more would only take memory.
+const MAX_PROFILED_CALLS: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Workload {
@@ -40,14 +45,25 @@ pub struct Loaded {
 
 impl Workload {
     pub fn load(&self) -> Result<Loaded> {
+        let mut loaded = self.load_given()?;
+        self.complete(&mut loaded)?;
+        Ok(loaded)
+    }
+
+    /// With only the inputs that were given.
+    pub fn load_given(&self) -> Result<Loaded> {
         let given = self.inputs.open()?;
         let start = Instant::now();
         let model = self.model.load(&given.names())?;
         let load_time = start.elapsed();
-        let mut inputs = given.read(&model)?;
-        let given_count = inputs.len();
-        inputs.extend(self.generate_rest(&model, &inputs)?);
-        Ok(Loaded { model, load_time, inputs, given_count })
+        let inputs = given.read(&model)?;
+        Ok(Loaded { model, load_time, given_count: inputs.len(), inputs })
+    }
+
+    pub fn complete(&self, loaded: &mut Loaded) -> Result<()> {
+        let rest = self.generate_rest(&loaded.model, &loaded.inputs)?;
+        loaded.inputs.extend(rest);
+        Ok(())
     }
 
     fn generate_rest(&self, model: &Model, given: &[(String, Tensor)]) -> Result<Vec<(String, Tensor)>> {
@@ -60,6 +76,22 @@ impl Workload {
         let given_size = model.inputs().iter().filter(has_batch).find_map(|input| find(input)?.1.shape().first());
         let batch_size = self.batch_size.map(usize::from).or(given_size.copied()).unwrap_or(1);
         rest.map(|input| Ok((input.name().to_owned(), generate(input, batch_size)?))).collect()
+    }
+
+    /// Profiles calls for a while. Gives the last one's steps, each with its median time among the calls that went
+    /// the same way.
+    pub fn median_timings(&self, profile: impl Fn() -> tfuse::Result<Vec<Timing>>) -> Result<Vec<Timing>> {
+        let (start, mut calls) = (Instant::now(), Vec::new());
+        while calls.is_empty() || calls.len() < MAX_PROFILED_CALLS && start.elapsed() < self.seconds {
+            calls.push(profile()?);
+        }
+        let mut last = calls.last().cloned().unwrap_or_default();
+        calls.retain(|call| call.iter().map(|timing| timing.site).eq(last.iter().map(|timing| timing.site)));
+        for (position, timing) in last.iter_mut().enumerate() {
+            timing.time =
+                calls.iter().map(|call| call[position].time).sorted().nth(calls.len() / 2).unwrap_or_default();
+        }
+        Ok(last)
     }
 }
 

@@ -1,13 +1,17 @@
 //! Runs the real binary, as a user would.
 
 mod bench;
+mod find;
+mod help;
 mod json;
 mod numpy;
 mod ops;
+mod opt;
 mod profile;
 mod run;
 mod saved_model_cli;
 mod show;
+mod trace;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

@@ -22,14 +22,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_codegen::Isa;
 use tfuse_ir::{Function, Node, NodeId, Op, Range, Strided, Value};
 use tfuse_runtime::{
-    Action, Block, Buffer, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Slot, Source, Step, Storage,
+    Action, Block, Buffer, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Site, Slot, Source, Step, Storage,
 };
-use tfuse_tensor::{Dim, Error, Result, Symbol, bail};
+use tfuse_tensor::{Dim, Error, Result, Symbol, bail, traced};
 
 pub struct Compiled {
     pub plan: Plan,
     /// What each of the plan's host steps runs, by its index.
     pub host_nodes: Vec<Node>,
+    /// The function's node behind each host step and each launch.
+    pub sources: Vec<(Site, NodeId)>,
 }
 
 /// Generates the function's kernels and orders its steps. With no instruction set, it must have no clusters.
@@ -42,10 +44,14 @@ type Lower = fn(&Function, &Node, Schedule, &mut SegmentBuilder) -> Result<()>;
 fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Compiled> {
     let mut planner = Planner { function, uses: function.use_counts(), isa, lower, parts: Parts::default() };
     let body = planner.block(&function.body)?;
-    let Parts { kernels, constants, segments, slot_count, host_nodes, .. } = planner.parts;
+    let Parts { kernels, constants, segments, slot_count, host_nodes, sources, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
-    let (constants, symbol_count) = (constants.finish()?, repeat_symbols(function)[1] + 1);
-    Ok(Compiled { plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body }, host_nodes })
+    let (constants, symbol_count) = (traced!("pack weights"; constants.finish())?, repeat_symbols(function)[1] + 1);
+    Ok(Compiled {
+        plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body },
+        host_nodes,
+        sources,
+    })
 }
 
 /// The symbols, after the function's own, that tell a repeat's launches their block.
@@ -70,6 +76,7 @@ struct Parts {
     /// The first launch of the repeat that is being built. Repeats do not nest.
     open_repeat: Option<usize>,
     host_nodes: Vec<Node>,
+    sources: Vec<(Site, NodeId)>,
     homes: FxHashMap<Value, Home>,
     /// The values of the last segment that have no dense buffer of their own, or that got it ahead of time.
     places: FxHashMap<Value, Place>,
@@ -167,6 +174,7 @@ impl Planner<'_> {
                 Action::Scan { trips: scan.trips.clone(), carried: scan.carried, body: self.block(body)? }
             }
             (_, []) => {
+                self.parts.sources.push((Site::Host(self.parts.host_nodes.len()), self.function.id_of(node)));
                 self.parts.host_nodes.push(node.clone());
                 Action::Host(self.parts.host_nodes.len() - 1)
             }

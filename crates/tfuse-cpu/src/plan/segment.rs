@@ -2,11 +2,12 @@
 
 use super::{Home, Place, Planner};
 use itertools::Itertools;
+use std::convert::Infallible;
 use std::hash::Hash;
 use tfuse_codegen::Isa;
-use tfuse_ir::{Node, Range, Value};
-use tfuse_runtime::{Buffer, KernelId, Launch, Order, Source, Storage};
-use tfuse_tensor::{Dim, Error, Result};
+use tfuse_ir::{Node, NodeId, Range, Value};
+use tfuse_runtime::{Buffer, KernelId, Launch, Order, Site, Source, Storage};
+use tfuse_tensor::{Dim, Error, Result, traced};
 
 /// Each launch keeps its cluster's names, and a concatenation may have thousands of both.
 const MAX_NAMED_NODES: usize = 32;
@@ -16,6 +17,7 @@ pub(crate) struct SegmentBuilder<'a, 'f> {
     planner: &'a mut Planner<'f>,
     isa: Isa,
     index: usize,
+    source: NodeId,
     label: String,
     nodes: Vec<String>,
     /// The first request for a value that has no buffer.
@@ -29,7 +31,8 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         function
             .walk_node(cluster, &mut |node| nodes.extend(node.origin.node().filter(|_| nodes.len() < MAX_NAMED_NODES)));
         let nodes = nodes.into_iter().unique().map(str::to_owned).collect();
-        let mut builder = Self { planner, isa, index, label: cluster.origin.to_string(), nodes, error: None };
+        let (source, label) = (function.id_of(cluster), cluster.origin.to_string());
+        let mut builder = Self { planner, isa, index, source, label, nodes, error: None };
         for &output in outputs {
             if builder.place(output).is_some() {
                 continue;
@@ -98,13 +101,19 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         spec: impl Hash + Eq + 'static,
         generate: impl FnOnce() -> Vec<u8>,
     ) -> KernelId {
-        self.planner.parts.kernels.get_or_add(name, spec, generate)
+        self.planner.parts.kernels.get_or_add(name, spec, || {
+            let Ok(code) = traced!("kernel", name = name, node = self.label; Ok::<_, Infallible>(generate()));
+            code
+        })
     }
 
     /// Appends a launch, which is labelled with the cluster's nodes.
     pub(crate) fn launch(&mut self, launch: Launch) {
         let launch = Launch { label: self.label.clone(), nodes: self.nodes.clone(), ..launch };
-        self.planner.parts.segments[self.index].launches.push(launch);
+        let parts = &mut self.planner.parts;
+        let launches = &mut parts.segments[self.index].launches;
+        parts.sources.push((Site::Launch { segment: self.index, launch: launches.len() }, self.source));
+        launches.push(launch);
     }
 
     /// Makes the launches from here to [`Self::close_blocks`] work on one block at a time, and returns that block.

@@ -56,7 +56,7 @@ const LAYERS: &str = r#"fn(%x: u8[n0, 2]) defines n0 {
 
 #[test]
 fn clusters_share_a_segment_and_only_what_leaves_it_is_a_tensor() {
-    let Compiled { plan, host_nodes } = compiled(LAYERS);
+    let Compiled { plan, host_nodes, .. } = compiled(LAYERS);
     let actions: Vec<_> = plan.body.steps.iter().map(|step| format!("{:?}", step.action)).collect();
     assert_eq!(actions, ["Segment(0)", "Host(0)", "Segment(1)"]);
     assert_eq!(host_nodes[0].op, Op::Transpose(vec![1, 0]));

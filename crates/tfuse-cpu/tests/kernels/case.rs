@@ -140,7 +140,7 @@ pub fn check_planning(count: u64, is_meant: impl Fn(&Plan) -> bool, build: impl 
         let results = build(&case).unwrap();
         let Case { builder, rng, symbols } = case;
         let (function, mut rng, symbols) = (builder.finish(results), rng.into_inner(), symbols.into_inner());
-        let (optimized, Compiled { plan, host_nodes }) = compile(&function);
+        let (optimized, Compiled { plan, host_nodes, .. }) = compile(&function);
         meant += u64::from(is_meant(&plan));
         let (executable, host) = (Executable::new(plan).unwrap(), Evaluator(host_nodes));
         for round in 0..if symbols.is_empty() { 1 } else { 3 } {

@@ -7,6 +7,7 @@ use crate::files::{Source, Weights, entry_names, parent_folder};
 use crate::proto::{GraphDef, MetaGraphDef, SavedModel};
 use bytes::Bytes;
 use decode::decode;
+pub use decode::graph_as_text;
 use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -69,6 +70,13 @@ impl ModelFile {
             as_graph().or_else(|error: Error| as_saved_model().or(Err(error)))?
         };
         Ok(Self { meta_graphs, folder, path: path.to_owned(), version: None })
+    }
+
+    /// The file as a binary message, with the fields that decoding skips.
+    pub fn binary_form(&self) -> Result<Bytes> {
+        let name = if self.folder.is_some() { "SavedModel" } else { "GraphDef" };
+        let content = Source::open(&self.path, Weights::Mapped).and_then(|source| source.read(0, source.len()));
+        content.and_then(|content| decode::binary_form(name, &content)).map_err(|error| error.at(self.path.display()))
     }
 
     /// The index of the graph with exactly these tags. `None` takes the one tagged `serve`, or else the only one.

@@ -47,3 +47,16 @@ fn defaults_are_read() {
     assert_eq!(default("ArgMax", "output_type"), Some(Value::Type(DataType::DtInt64.into())));
     assert!(matches!(default("Placeholder", "shape"), Some(Value::Shape(shape)) if shape.unknown_rank));
 }
+
+#[test]
+fn constraints_are_read() {
+    let attr = |op, name: &str| op_signature(op).unwrap().attr.iter().find(|found| found.name == name).unwrap();
+    let allowed = |op, name| match attr(op, name).allowed_values.clone().unwrap().value {
+        Some(Value::List(list)) => *list,
+        other => panic!("{other:?} is no list"),
+    };
+    assert_eq!(allowed("AvgPool", "padding").s, ["SAME", "VALID"]);
+    assert_eq!(allowed("Shape", "out_type").r#type, [DataType::DtInt32, DataType::DtInt64].map(i32::from));
+    assert_eq!((attr("ConcatV2", "N").has_minimum, attr("ConcatV2", "N").minimum), (true, 2));
+    assert!(!attr("Pack", "axis").has_minimum);
+}

@@ -44,6 +44,10 @@ impl Variable {
         if self.is_written.load(Relaxed) { None } else { self.value.lock().clone() }
     }
 
+    pub fn value(&self) -> Result<Tensor> {
+        Ok(self.lock()?.clone())
+    }
+
     pub fn has_value(&self) -> bool {
         self.value.lock().is_some()
     }

@@ -23,7 +23,7 @@ mod print;
 #[cfg(test)]
 mod tests;
 
-pub use parse::parse;
+pub use parse::{parse, parse_with_offset};
 
 fn notation() -> ron::Options {
     ron::Options::default().with_default_extension(ron::extensions::Extensions::UNWRAP_VARIANT_NEWTYPES)

@@ -14,17 +14,22 @@ const MAX_SYMBOLS: usize = 1 << 22;
 
 /// Reads the text that `Display` writes. The function is as written: see [`crate::verify`].
 pub fn parse(text: &str) -> Result<Function> {
+    parse_with_offset(text).map_err(|(offset, error)| {
+        let read = &text[..offset];
+        let (line, column) = (read.split('\n').count(), read.chars().rev().take_while(|&c| c != '\n').count() + 1);
+        error.at(format_args!("line {line}, column {column}"))
+    })
+}
+
+/// As [`parse`], with a fault's offset beside its message.
+pub fn parse_with_offset(text: &str) -> Result<Function, (usize, Error)> {
     let mut parser = Parser {
         text: Cursor { rest: text },
         function: Function::default(),
         values: FxHashMap::default(),
         defined: FxHashSet::default(),
     };
-    if let Err(error) = parser.body() {
-        let read = &text[..text.len() - parser.text.rest.len()];
-        let (line, column) = (read.split('\n').count(), read.chars().rev().take_while(|&c| c != '\n').count() + 1);
-        return Err(error.at(format_args!("line {line}, column {column}")));
-    }
+    parser.body().map_err(|error| (text.len() - parser.text.rest.len(), error))?;
     Ok(parser.function)
 }
 

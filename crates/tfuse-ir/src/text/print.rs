@@ -1,11 +1,12 @@
 //! Writing functions as text.
 
 use super::notation;
-use crate::{Block, Contents, Function, Node, Op, Origin, Type, Value};
+use crate::{Block, Contents, Function, Node, NodeId, Op, Origin, Type, Value};
 use itertools::Itertools;
 use ron::ser::PrettyConfig;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use std::cell::RefCell;
 use std::fmt::{self, Display, Formatter, Write};
 use tfuse_tensor::{Dim, Symbol};
 
@@ -57,7 +58,20 @@ impl Display for Type {
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Printer { function: self, f, numbers: FxHashMap::default() }.block(&self.body, 0)
+        Printer { function: self, f, numbers: FxHashMap::default(), line_nodes: None }.block(&self.body, 0)
+    }
+}
+
+impl Function {
+    /// The lines of the alternate format. In the place of its origin, each has the node that starts on it.
+    pub fn lines(&self) -> Vec<(String, Option<&Node>)> {
+        let line_nodes = RefCell::new(vec![None]);
+        let print = |f: &mut Formatter<'_>| {
+            Printer { function: self, f, numbers: FxHashMap::default(), line_nodes: Some(&line_nodes) }
+                .block(&self.body, 0)
+        };
+        let text = format!("{:#}", fmt::from_fn(print));
+        text.lines().map(str::to_owned).zip(line_nodes.take().into_iter().map(|id| Some(&self[id?]))).collect()
     }
 }
 
@@ -66,6 +80,7 @@ struct Printer<'a, 'f> {
     f: &'a mut Formatter<'f>,
     /// Values are numbered as they appear, so that the text does not depend on the function's tables.
     numbers: FxHashMap<Value, usize>,
+    line_nodes: Option<&'a RefCell<Vec<Option<NodeId>>>>,
 }
 
 impl Printer<'_, '_> {
@@ -84,7 +99,8 @@ impl Printer<'_, '_> {
         if symbols.is_empty() { Ok(()) } else { write!(self.f, " defines {}", symbols.iter().format(", ")) }
     }
 
-    fn new_line(&mut self, depth: usize) -> fmt::Result {
+    fn new_line(&mut self, depth: usize, node: Option<NodeId>) -> fmt::Result {
+        self.line_nodes.inspect(|nodes| nodes.borrow_mut().push(node));
         write!(self.f, "\n{}", "  ".repeat(depth))
     }
 
@@ -96,13 +112,13 @@ impl Printer<'_, '_> {
         self.defines(&block.defines)?;
         self.f.write_str(" {")?;
         for &id in &block.nodes {
-            self.new_line(depth + 1)?;
+            self.new_line(depth + 1, Some(id))?;
             self.node(&function[id], depth + 1)?;
         }
-        self.new_line(depth + 1)?;
+        self.new_line(depth + 1, None)?;
         self.f.write_str("return")?;
         self.values(" ", &block.results, "")?;
-        self.new_line(depth)?;
+        self.new_line(depth, None)?;
         self.f.write_str("}")
     }
 
@@ -124,7 +140,7 @@ impl Printer<'_, '_> {
     fn origin(&mut self, origin: &Origin) -> fmt::Result {
         let callers = std::iter::successors(Some(origin), |origin| origin.caller());
         let path = callers.filter_map(|origin| origin.node().zip(origin.op())).collect_vec();
-        if path.is_empty() {
+        if path.is_empty() || self.line_nodes.is_some() {
             return Ok(());
         }
         self.f.write_str(" from ")?;

@@ -12,6 +12,7 @@
 mod group;
 mod seal;
 
+use crate::{Remark, RemarkKind};
 use group::Group;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,17 +44,23 @@ pub struct Demand {
 /// Simplified graphs have shorter chains of views. A longer one is cut by a copy.
 const MAX_VIEW_CHAIN: usize = 8;
 
-pub fn cluster(mut function: Function, policy: &dyn Policy) -> Result<Function> {
+pub fn cluster(mut function: Function, policy: &dyn Policy, remarks: &mut Vec<Remark>) -> Result<Function> {
     let uses = function.use_counts();
     let mut body = take(&mut function.body);
-    cluster_block(&mut function, policy, &uses, &mut body)?;
+    cluster_block(&mut function, policy, &uses, &mut body, remarks)?;
     function.body = body;
     Ok(function)
 }
 
-fn cluster_block(function: &mut Function, policy: &dyn Policy, uses: &[u32], block: &mut Block) -> Result<()> {
+fn cluster_block(
+    function: &mut Function,
+    policy: &dyn Policy,
+    uses: &[u32],
+    block: &mut Block,
+    remarks: &mut Vec<Remark>,
+) -> Result<()> {
     let (groups, owners, views, made_dense, placed) = Default::default();
-    let mut pass = Pass { function, policy, uses, groups, owners, views, made_dense, placed };
+    let mut pass = Pass { function, policy, uses, groups, owners, views, made_dense, placed, remarks };
     take(&mut block.nodes).into_iter().try_for_each(|id| pass.visit(id))?;
     block.results.iter().for_each(|&value| pass.make_dense(value));
     block.nodes = pass.placed;
@@ -78,6 +85,7 @@ struct Pass<'a> {
     views: FxHashMap<Value, View>,
     made_dense: FxHashSet<Value>,
     placed: Vec<NodeId>,
+    remarks: &'a mut Vec<Remark>,
 }
 
 impl Pass<'_> {
@@ -90,10 +98,7 @@ impl Pass<'_> {
                 Ok(())
             }
             Ok(demand) => self.fuse(id, demand),
-            Err(reason) => {
-                tracing::debug!(node = %node.origin, reason, "not compiled");
-                self.place_alone(id)
-            }
+            Err(_) => self.place_alone(id),
         }
     }
 
@@ -102,7 +107,9 @@ impl Pass<'_> {
         self.function.for_each_use(&self.function[id], &mut |value| used.push(value));
         used.into_iter().for_each(|value| self.make_dense(value));
         let mut regions = take(&mut self.function[id].regions);
-        regions.iter_mut().try_for_each(|region| cluster_block(self.function, self.policy, self.uses, region))?;
+        regions
+            .iter_mut()
+            .try_for_each(|region| cluster_block(self.function, self.policy, self.uses, region, self.remarks))?;
         self.function[id].regions = regions;
         self.placed.push(id);
         Ok(())
@@ -177,7 +184,7 @@ impl Pass<'_> {
                     group = group.merged(producer, domain);
                 }
                 Err(reason) => {
-                    tracing::debug!(node = %node.origin, reason, "not fused with an input");
+                    self.remarks.push(Remark { kind: RemarkKind::NotFused, text: reason, origin: node.origin.clone() });
                     self.groups[index] = Some(producer);
                     let cluster = self.close(index);
                     self.placed.push(cluster);

@@ -5,8 +5,8 @@ mod loops;
 
 pub use context::{Context, Head};
 
+use crate::{Remark, RemarkKind};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
 use tfuse_ir::{Block, Builder, Function, Node, Op, Value, Values};
 use tfuse_tensor::{Result, Symbol, ensure};
 
@@ -27,15 +27,14 @@ pub struct Rule {
 /// Of the rules that match, the first fires.
 pub type RuleSets = &'static [&'static [Rule]];
 
-/// Applies rules until none fires, and adds the names of those that did to `fired`.
-pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut BTreeSet<&'static str>) -> Result<Function> {
+/// Applies rules until none fires, and notes each firing.
+pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut Vec<Remark>) -> Result<Function> {
     for _ in 0..MAX_ROUNDS {
-        let mut fired_now = BTreeSet::new();
-        function = rebuild(&function, rules, false, &mut fired_now)?;
-        if fired_now.is_empty() {
+        let before = fired.len();
+        function = rebuild(&function, rules, false, fired)?;
+        if fired.len() == before {
             break;
         }
-        fired.append(&mut fired_now);
     }
     // The tables still hold what the last round replaced, and that may be weights.
     let mut live_nodes = 0;
@@ -47,10 +46,10 @@ pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut BTreeSet<&'s
 pub fn scan_loops(function: Function) -> Result<Function> {
     let mut has_loops = false;
     function.walk(&function.body, &mut |node| has_loops |= node.op == Op::While);
-    if has_loops { rebuild(&function, &[], true, &mut BTreeSet::new()) } else { Ok(function) }
+    if has_loops { rebuild(&function, &[], true, &mut Vec::new()) } else { Ok(function) }
 }
 
-fn rebuild(old: &Function, rules: RuleSets, scans_loops: bool, fired: &mut BTreeSet<&'static str>) -> Result<Function> {
+fn rebuild(old: &Function, rules: RuleSets, scans_loops: bool, fired: &mut Vec<Remark>) -> Result<Function> {
     let builder = Builder::continuing(Function::with_symbols_of(old), tfuse_eval::fold);
     let mut round = Round {
         old,
@@ -73,7 +72,7 @@ struct Round<'a> {
     old_uses: Vec<u32>,
     cx: Context<'a>,
     rules: RuleSets,
-    fired: &'a mut BTreeSet<&'static str>,
+    fired: &'a mut Vec<Remark>,
     /// The new value for each old one.
     renamed: Vec<Option<Value>>,
     /// For each open block, what the rules made of the new values that they have seen.
@@ -175,13 +174,11 @@ impl Round<'_> {
         }
         for rule in self.rules.iter().copied().flatten() {
             // A rewrite may show that a check can never hold. That is for a run to report, if it gets there.
-            let outcome = (rule.apply)(&self.cx, value).inspect_err(|error| tracing::debug!(rule.name, %error));
-            let Ok(Some(result)) = outcome else { continue };
+            let Ok(Some(result)) = (rule.apply)(&self.cx, value) else { continue };
             let (before, after) = (self.cx.ty(value), self.cx.ty(result));
             let keeps_type = before.dtype == after.dtype && before.shape == after.shape;
             ensure!(keeps_type, "the rule {} turned {before} into {after}", rule.name);
-            tracing::trace!(rule.name, rule.exact, origin = %self.cx.origin(), "fired");
-            self.fired.insert(rule.name);
+            self.fired.push(Remark { kind: RemarkKind::Fired, text: rule.name, origin: self.cx.origin() });
             self.firings_left -= 1;
             return Ok(result);
         }

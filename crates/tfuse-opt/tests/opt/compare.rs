@@ -29,7 +29,7 @@ pub fn checked_passes(before: &Function, passes: &[&str], inputs: Inputs) -> Opt
         assert_eq!(parse(&text).unwrap().to_string(), text);
     }
     let exactness = rules();
-    let exact = inputs == Inputs::Special || optimized.fired.iter().all(|rule| exactness[rule]);
+    let exact = inputs == Inputs::Special || optimized.fired().iter().all(|rule| exactness[rule]);
     let context = ShownOnFailure(before, after);
     let mut answers = 0;
     for (seed, sizes) in (0..).zip(SIZES) {

@@ -43,5 +43,8 @@ fn new_nodes_take_the_origin_of_the_node_that_they_replace() {
 #[test]
 fn an_unknown_pass_is_an_error() {
     let error = run_passes(Function::default(), &["polish"], None).err().unwrap();
-    assert_eq!(error.to_string(), "there is no pass named 'polish'");
+    assert_eq!(
+        error.to_string(),
+        "there is no pass named 'polish'; the passes are simplify, scan, decompose, cluster, group"
+    );
 }

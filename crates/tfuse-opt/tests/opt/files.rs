@@ -43,8 +43,9 @@ fn run_case(case: &str, fired: &mut BTreeSet<&str>) -> String {
         directive.strip_suffix(", special").map_or((directive, Inputs::Ordinary), |passes| (passes, Inputs::Special));
     let function = parse(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
     let optimized = checked_passes(&function, &directive.split(", ").collect_vec(), inputs);
-    fired.extend(&optimized.fired);
-    let names = if optimized.fired.is_empty() { "none".into() } else { optimized.fired.iter().join(", ") };
+    let own = optimized.fired();
+    fired.extend(&own);
+    let names = if own.is_empty() { "none".into() } else { own.iter().join(", ") };
     let result = format!("{:#}", optimized.function).lines().map(|line| format!("// {line}\n")).join("");
     format!("{CASE}{written}\n{FIRED} {names}\n{result}")
 }

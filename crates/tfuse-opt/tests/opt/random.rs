@@ -133,7 +133,7 @@ fn random_graphs_keep_their_answers_and_settle() {
         }
         let results = vec![last, generator.values[generator.rng.usize(..12)]];
         let optimized = checked_passes(&generator.b.finish(results), &PIPELINE, Inputs::Ordinary).function;
-        let again = tfuse_opt::run_passes(optimized.clone(), &["simplify"], None).unwrap().fired;
+        let again = tfuse_opt::run_passes(optimized.clone(), &["simplify"], None).unwrap().fired();
         assert!(again.is_empty(), "{again:?} still fire on {optimized}");
     }
 }

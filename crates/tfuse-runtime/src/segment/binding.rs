@@ -2,7 +2,7 @@
 
 use crate::memory::{Lifetime, aligned_total, lay_out};
 use crate::pool::Load;
-use crate::{Argument, Launch, Order, Repeat, Segment, Slot, Source, Storage};
+use crate::{Argument, Held, Launch, Order, Repeat, Segment, Slot, Source, Storage};
 use std::borrow::Cow;
 use std::ops::Range;
 use tfuse_tensor::{DType, Dim, Error, Result, Shape, Tensor, element_count, ensure};
@@ -97,6 +97,8 @@ impl Blocks {
 #[derive(Default)]
 pub(super) struct Binding {
     places: Vec<Place>,
+    /// For profiles.
+    pub(super) held: Vec<Held>,
     pub(super) outputs: Vec<BoundOutput>,
     /// Those that have tasks.
     pub(super) launches: Vec<BoundLaunch>,
@@ -327,6 +329,17 @@ impl Binding {
             }
         }
         (self.inner_bytes, self.private_bytes) = (self.assign_offsets(&shared)?, self.assign_offsets(&private)?);
+        for (lifetimes, base) in [(shared, 0), (private, self.inner_bytes)] {
+            for (place, Lifetime { first, last, bytes }) in
+                self.places.iter().zip(lifetimes).filter(|it| it.1.bytes > 0)
+            {
+                self.held.push(Held {
+                    offset: base.saturating_add(place.start.offset as usize),
+                    bytes,
+                    launches: [first, last],
+                });
+            }
+        }
         Ok(())
     }
 

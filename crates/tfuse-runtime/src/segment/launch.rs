@@ -185,6 +185,7 @@ impl Launcher<'_> {
                     Site::Launch { segment: self.segment, launch: bound.index },
                     launch,
                     kernel,
+                    &self.binding.held,
                     symbols,
                 );
             }

@@ -2,11 +2,13 @@
 
 mod examples;
 mod exchange;
+mod logged;
 pub mod open_inference;
 mod predict;
 
 pub use examples::{classify, infer_many, regress};
 pub use exchange::{Exchange, Front};
+pub use logged::{Response, answer};
 pub use predict::predict;
 
 use crate::Server;

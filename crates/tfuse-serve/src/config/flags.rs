@@ -44,6 +44,9 @@ pub enum LogFormat {
 /// Serves models over gRPC and REST. It takes the flags, config files and model folders of TensorFlow Serving.
 #[derive(clap::Parser)]
 #[command(name = "tfuse", bin_name = "tfuse serve", version = VERSION, rename_all = "snake_case")]
+#[command(after_help = "Examples:
+  tfuse serve examples/digits/model --host 127.0.0.1
+  tfuse serve --model_name=ranker --model_base_path=/models/ranker --rest_api_port=8501")]
 #[command(args_override_self = true, allow_negative_numbers = true, no_binary_name = true)]
 pub struct Flags {
     /// A SavedModel, a GraphDef or a folder of numbered versions, to serve on ports 8500 and 8501
@@ -160,6 +163,9 @@ pub struct Flags {
     /// [default: text on a terminal, and else json]
     #[arg(long, help_heading = "Operation")]
     pub log_format: Option<LogFormat>,
+    /// Record loads and calls in a file that Perfetto opens, which is written when the server stops
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 }
 
 fn up_to(most: i32) -> RangedU64ValueParser<usize> {

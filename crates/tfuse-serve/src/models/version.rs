@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use tfuse::LoadOptions;
-use tfuse::internal::Restored;
+use tfuse::internal::{Restored, split_tags};
 use tfuse_format::proto::{SignatureDef, TensorInfo, TensorShapeProto, tensor_info::Encoding};
 use tfuse_format::{dtype_to_proto, shape_to_proto};
 
@@ -28,17 +28,11 @@ pub struct Version {
 
 impl Version {
     /// Reads, compiles and warms up the model at `path`.
-    pub(super) fn load(
-        server: &'static Server,
-        model: &str,
-        number: i64,
-        path: &Path,
-        place: &str,
-    ) -> Result<Arc<Self>> {
+    pub fn load(server: &'static Server, model: &str, number: i64, path: &Path, place: &str) -> Result<Arc<Self>> {
         let settings = &server.settings;
         let mut options = LoadOptions::new().copy_weights(true).threads(settings.threads_per_call);
         if let Some(tags) = &settings.flags.saved_model_tags {
-            options = options.tags(tags.split(',').map(str::trim).filter(|tag| !tag.is_empty()));
+            options = options.tags(split_tags(tags));
         }
         let restored = Restored::open(path, &options)?;
         let batching = batching(settings, path)?;

@@ -5,10 +5,8 @@ use crate::Server;
 use crate::api::{self, Exchange};
 use crate::metrics::{METRICS, micros};
 use crate::proto::serving::PredictionLog;
-use crate::proto::serving::prediction_log::LogType;
-use crate::refusal::{Code, Refusal, Result, code_name, refuse, require};
+use crate::refusal::{Code, Refusal, Result, code_name, require};
 use bytes::Bytes;
-use futures_util::FutureExt;
 use prost::Message;
 use std::path::Path;
 use std::sync::Arc;
@@ -40,25 +38,7 @@ pub fn run(server: &'static Server, version: &Arc<Version>, folder: &Path) -> Re
 fn replay(server: &'static Server, version: &Arc<Version>, record: Bytes) -> Result<()> {
     let log = PredictionLog::decode(record).map_err(Refusal::invalid)?;
     for _ in 0..server.settings.flags.num_request_iterations_for_warmup.max(1) {
-        let exchange = &mut Exchange::warm_up(server, Arc::clone(version));
-        let call = async {
-            match log.log_type.clone() {
-                Some(LogType::PredictLog(log)) => {
-                    api::predict(exchange, log.request.unwrap_or_default()).await.map(drop)
-                }
-                Some(LogType::ClassifyLog(log)) => {
-                    api::classify(exchange, log.request.unwrap_or_default()).await.map(drop)
-                }
-                Some(LogType::RegressLog(log)) => {
-                    api::regress(exchange, log.request.unwrap_or_default()).await.map(drop)
-                }
-                Some(LogType::MultiInferenceLog(log)) => {
-                    api::infer_many(exchange, log.request.unwrap_or_default()).await.map(drop)
-                }
-                None => refuse!(Unimplemented, "expected a predict, classify, regress or multi-inference log"),
-            }
-        };
-        call.now_or_never().expect("a warm-up runs on this thread, and waits for nothing")?;
+        api::answer(&mut Exchange::warm_up(server, Arc::clone(version)), log.clone())?;
     }
     Ok(())
 }

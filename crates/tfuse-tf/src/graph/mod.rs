@@ -6,6 +6,7 @@ mod reach;
 mod refusals;
 mod restore;
 mod salvage;
+mod saved;
 mod state;
 mod survey;
 
@@ -22,10 +23,12 @@ use std::sync::{Arc, OnceLock};
 use tfuse_format::proto::{FunctionDef, Message, MetaGraphDef, NodeDef};
 use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
-use tfuse_tensor::{Bytes, Dim, Error, Object, Result, Tensor, bail};
+use tfuse_tensor::{Bytes, Dim, Error, Object, Result, Tensor, bail, traced};
 
 pub use files::ModelFolder;
 pub use refusals::Refusal;
+pub use restore::INIT_SIGNATURE;
+pub use saved::Saved;
 
 /// What a compiled function may assume of one dimension of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +61,7 @@ pub struct Graph {
 impl Graph {
     /// Reads a model, restores its variables and runs its init op.
     pub fn open(path: &Path, tags: Option<&[String]>, weights: Weights) -> Result<Self> {
-        let file = ModelFile::open_with(path, weights)?;
+        let file = traced!("read"; ModelFile::open_with(path, weights))?;
         let selected = file.select(tags)?;
         Self::new(file, selected, weights)
     }
@@ -80,7 +83,7 @@ impl Graph {
         let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
         graph.functions =
             izip!(names, 0..).filter_map(|(name, position)| Some((name?, (position, OnceLock::new())))).collect();
-        graph.restore(weights).map_err(|error| error.at(graph.file.path.display()))?;
+        traced!("restore"; graph.restore(weights)).map_err(|error| error.at(graph.file.path.display()))?;
         graph.survey_signatures()?;
         Ok(graph)
     }
@@ -144,15 +147,14 @@ impl Graph {
     /// Lowers an endpoint for inputs of the given shapes, where `None` is an unknown rank.
     /// Fails if it needs anything that is not supported, and names all of that.
     pub fn import(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>]) -> Result<Function> {
-        let _span = tracing::info_span!("import").entered();
-        loop {
+        traced!("import"; loop {
             let function = self.lower(endpoint, shapes, Phase::Serving)?;
             refusals::refuse(&self.refusals_in(&function))?;
             if !self.mark_writes(&function)? {
                 self.has_served.store(true, Relaxed);
-                return Ok(function);
+                return Ok::<_, Error>(function);
             }
-        }
+        })
     }
 
     /// Lowers an endpoint for its inputs' declared shapes, with a failure in the place of anything unsupported.

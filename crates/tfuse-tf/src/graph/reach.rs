@@ -2,11 +2,10 @@
 
 use super::Graph;
 use crate::endpoint::Endpoint;
-use crate::import::{Body, TensorName};
+use crate::import::{Body, TensorName, functions_named_by};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tfuse_format::proto::NodeDef;
-use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_tensor::Result;
 
 impl Graph {
@@ -34,13 +33,4 @@ impl Graph {
         }
         Ok(nodes)
     }
-}
-
-fn functions_named_by(node: &NodeDef) -> impl Iterator<Item = &str> {
-    let in_attrs = node.attr.values().flat_map(|attr| match &attr.value {
-        Some(Attr::Func(function)) => std::slice::from_ref(&**function),
-        Some(Attr::List(list)) => &list.func,
-        _ => &[],
-    });
-    in_attrs.map(|function| function.name.as_str()).chain([node.op.as_str()])
 }

@@ -19,9 +19,17 @@ pub struct Refusal {
 
 impl Refusal {
     pub(super) fn of(node: &Node) -> Option<Self> {
+        Self::of_failure(node, true)
+    }
+
+    fn of_failure(node: &Node, is_unsupported: bool) -> Option<Self> {
         let Op::Fail(failure) = &node.op else { return None };
+        (failure.unsupported == is_unsupported).then(|| Self::at(node, &failure.message))
+    }
+
+    fn at(node: &Node, reason: impl fmt::Display) -> Self {
         let [op, node] = [node.origin.op(), node.origin.node()].map(|text| text.unwrap_or_default().to_owned());
-        failure.unsupported.then(|| Self { op, node, reason: failure.message.clone() })
+        Self { op, node, reason: reason.to_string() }
     }
 }
 
@@ -43,6 +51,20 @@ impl Graph {
     /// Everything that stops an endpoint from running.
     pub fn refusals(&self, endpoint: &Endpoint) -> Result<Vec<Refusal>> {
         Ok(self.refusals_in(&self.lower_as_declared(endpoint, Phase::Serving)?))
+    }
+
+    /// The nodes of an endpoint at which TensorFlow would fail too.
+    pub fn failures(&self, endpoint: &Endpoint) -> Result<Vec<Refusal>> {
+        let (function, mut failures) = (self.lower_as_declared(endpoint, Phase::Serving)?, Vec::new());
+        function.walk(&function.body, &mut |node| {
+            failures.extend(Refusal::of_failure(node, false));
+            let Op::Const(handles) = &node.op else { return };
+            for state in State::behind(&handles.0) {
+                let State::Variable(variable) = state else { continue };
+                failures.extend(variable.value().err().map(|error| Refusal::at(node, error)));
+            }
+        });
+        Ok(failures)
     }
 
     pub(super) fn refusals_in(&self, function: &Function) -> Vec<Refusal> {

@@ -22,7 +22,6 @@ const LOAD_BYTES: usize = 64 << 30;
 
 impl Graph {
     pub(super) fn restore(&mut self, weights: Weights) -> Result<()> {
-        let _span = tracing::info_span!("restore").entered();
         let Some(folder) = self.file.folder.clone() else { return Ok(()) };
         let budget = Budget::new(Some(Instant::now() + Duration::from_secs(LOAD_SECONDS)), LOAD_BYTES, None);
         self.assets = self.asset_paths()?;
@@ -91,13 +90,18 @@ impl Graph {
         }
     }
 
+    /// From either of the places where a model may list them.
+    pub fn asset_files(&self) -> Result<Vec<AssetFileDef>> {
+        let listed = &self.meta().asset_file_def;
+        let Some(Kind::AnyList(list)) = self.collection("saved_model_assets").filter(|_| listed.is_empty()) else {
+            return Ok(listed.clone());
+        };
+        let decoded = list.value.iter().map(|any| AssetFileDef::decode(&any.value[..]).map_err(Error::invalid));
+        decoded.collect::<Result<_>>().map_err(|error| error.at("the list of assets"))
+    }
+
     fn asset_paths(&self) -> Result<Vec<(String, Tensor)>> {
-        let folder = ModelFolder::of(&self.file)?;
-        let mut assets = self.meta().asset_file_def.clone();
-        if let Some(Kind::AnyList(list)) = self.collection("saved_model_assets").filter(|_| assets.is_empty()) {
-            let decoded = list.value.iter().map(|any| AssetFileDef::decode(&any.value[..]).map_err(Error::invalid));
-            assets = decoded.collect::<Result<_>>().map_err(|error| error.at("the list of assets"))?;
-        }
+        let (folder, assets) = (ModelFolder::of(&self.file)?, self.asset_files()?);
         let named =
             assets.iter().filter_map(|asset| Some((tensor_name(asset.tensor_info.as_ref()?)?, &asset.filename)));
         named.map(|(tensor, file)| Ok((tensor, path_tensor(&folder.join(&Path::new("assets").join(file))?)))).collect()

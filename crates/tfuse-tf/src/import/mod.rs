@@ -18,7 +18,7 @@ pub use arrays::{AS_LIST, GROWS};
 pub use attr::DeclaredShape;
 pub use body::{Body, TensorName, Walk};
 pub use context::Import;
-pub use node::{Bindings, NO_BINDINGS, TypedNode};
+pub use node::{Bindings, NO_BINDINGS, TypedNode, functions_named_by};
 
 use crate::graph::Graph;
 use itertools::{Itertools, izip};

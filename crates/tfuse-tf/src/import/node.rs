@@ -107,3 +107,13 @@ impl<'a> TypedNode<'a> {
         self.signature.is_stateful || self.signature.input_arg.iter().any(|arg| arg.is_ref)
     }
 }
+
+/// The functions that a node's attributes name, and its op, which may be one too.
+pub fn functions_named_by(node: &NodeDef) -> impl Iterator<Item = &str> {
+    let in_attrs = node.attr.values().flat_map(|attr| match &attr.value {
+        Some(Attr::Func(function)) => std::slice::from_ref(&**function),
+        Some(Attr::List(list)) => &list.func,
+        _ => &[],
+    });
+    in_attrs.map(|function| function.name.as_str()).chain([node.op.as_str()])
+}

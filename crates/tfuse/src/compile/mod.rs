@@ -8,19 +8,20 @@ mod variants;
 
 pub use pattern::Pattern;
 pub use program::Program;
-pub use variants::Variants;
+pub use variants::{Variants, may_succeed};
 
 use crate::{Error, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tfuse_codegen::Isa;
 use tfuse_ir::Function;
-use tfuse_tensor::Result;
+use tfuse_opt::cluster::Policy;
+use tfuse_tensor::{Result, traced};
 
 /// What all the programs of one model have in common.
 #[derive(Clone)]
 pub struct Compiler {
-    isa: Option<Isa>,
+    pub isa: Option<Isa>,
     pub threads: usize,
     compilations: Arc<AtomicUsize>,
 }
@@ -36,16 +37,14 @@ impl Compiler {
         Ok(Self { isa, threads, compilations: Arc::default() })
     }
 
-    pub fn optimize(&self, function: Function) -> Result<Function> {
-        let _span = tracing::info_span!("optimize").entered();
-        tfuse_opt::optimize(function, self.isa.map(|_| &tfuse_cpu::CpuPolicy as _))
+    pub fn policy(&self) -> Option<&'static dyn Policy> {
+        self.isa.map(|_| &tfuse_cpu::CpuPolicy as _)
     }
 
     pub fn compile(&self, function: Function) -> Result<Program> {
         self.compilations.fetch_add(1, Relaxed);
-        let function = self.optimize(function)?;
-        let _span = tracing::info_span!("plan").entered();
-        Program::new(tfuse_cpu::plan(&function, self.isa)?, self.clone())
+        let function = traced!("optimize"; tfuse_opt::optimize(function, self.policy()))?;
+        traced!("plan"; Program::new(tfuse_cpu::plan(&function, self.isa)?, self.clone()))
     }
 
     pub fn peak(&self) -> Result<Option<tfuse_cpu::Peak>> {

@@ -19,7 +19,7 @@ enum HostNode {
 }
 
 impl Program {
-    pub(super) fn new(Compiled { plan, host_nodes }: Compiled, compiler: Compiler) -> Result<Self> {
+    pub fn new(Compiled { plan, host_nodes, .. }: Compiled, compiler: Compiler) -> Result<Self> {
         let host_node = |node: Node| match node.op {
             Op::Late(deferred) => HostNode::Late(LateNode::new(deferred, node.origin)),
             _ => HostNode::Evaluated(node),

@@ -86,6 +86,19 @@ impl Variants {
 
     /// Gives `run` the program for a call, which takes the inputs that are there.
     pub fn with_program<T>(&self, inputs: &[Option<TensorView>], run: impl FnOnce(&Program) -> Result<T>) -> Result<T> {
+        self.with_variant(inputs, |_, variant| run(variant.program.as_ref().map_err(Clone::clone)?))
+    }
+
+    /// The function that a call's program is made from.
+    pub fn import_for(&self, inputs: &[Option<TensorView>]) -> Result<Function> {
+        self.with_variant(inputs, |ranks, variant| self.import(ranks, variant.pattern.clone()).1)
+    }
+
+    fn with_variant<T>(
+        &self,
+        inputs: &[Option<TensorView>],
+        work: impl FnOnce(&Ranks, &Variant) -> Result<T>,
+    ) -> Result<T> {
         let ranks = || inputs.iter().map(|input| Some(input.as_ref()?.shape().len()));
         let fits = |chain: &Chain| ranks().eq(chain.ranks.iter().copied());
         let other;
@@ -98,7 +111,7 @@ impl Variants {
         };
         let mut sizes = SmallVec::<[usize; 32]>::new();
         inputs.iter().flatten().for_each(|input| input.shape().iter().for_each(|&size| sizes.push(size)));
-        run(self.accepting(chain, &sizes).program.as_ref().map_err(Clone::clone)?)
+        work(&chain.ranks, self.accepting(chain, &sizes))
     }
 
     fn accepting<'c>(&self, chain: &'c Chain, sizes: &[usize]) -> &'c Variant {
@@ -194,7 +207,7 @@ fn has_open_channels(shape: &[Option<usize>]) -> bool {
     matches!(shape, [_, _, .., None])
 }
 
-fn may_succeed(function: &Result<Function>) -> bool {
+pub fn may_succeed(function: &Result<Function>) -> bool {
     function
         .as_ref()
         .is_ok_and(|function| !function.body.nodes.iter().any(|&id| matches!(function[id].op, Op::Fail(_))))

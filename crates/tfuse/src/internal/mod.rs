@@ -2,13 +2,14 @@
 
 mod scoring;
 mod serving;
+mod staging;
 
 use crate::compile::Program;
-use crate::error::guarded;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
 pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};
+pub use staging::{Staged, imported, run_passes};
 pub use tfuse_cpu::Peak;
 pub use tfuse_runtime::{Timing, peak_memory};
 pub use tfuse_tf::{AttributeInfo, OpInfo, supported_ops};
@@ -29,13 +30,9 @@ pub fn threads(signature: &Signature) -> usize {
     signature.variants.compiler.threads
 }
 
-/// A signature's IR as text, as imported or after the passes.
-pub fn ir_text(signature: &Signature, optimized: bool) -> Result<String> {
-    guarded(|| {
-        let function = signature.variants.import_as_declared().map_err(Error::in_model)?;
-        let function = if optimized { signature.variants.compiler.optimize(function) } else { Ok(function) };
-        Ok(function.map_err(Error::in_model)?.to_string())
-    })
+/// The tags in `A,B`.
+pub fn split_tags(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|tag| !tag.is_empty())
 }
 
 /// Makes one call, and times each of its kernel launches and host steps.

@@ -1,8 +1,8 @@
 //! What scoring must know of inputs beyond their declarations: the features that are parsed out of them, and open ranks.
 
-use crate::compile::Variants;
+use crate::compile::{Variants, may_succeed};
 use crate::error::guarded;
-use crate::{DType, Error, Signature};
+use crate::{DType, Signature};
 use itertools::Itertools;
 use tfuse_host::parsing::{Feature, Filler, Layout, ParseExamples};
 use tfuse_ir::{Function, Op, Value};
@@ -31,9 +31,8 @@ fn import(signature: &Signature, rank: impl Fn(&Port) -> Option<usize>) -> Optio
         Some(shape.iter().zip(0..).map(|(size, axis)| size.map_or(Extent::Shared(axis), Extent::Fixed)).collect())
     };
     let shapes = endpoint.inputs.iter().map(extents).collect_vec();
-    let function = guarded(|| graph.import(&endpoint, &shapes).map_err(Error::in_model)).ok()?;
-    let fails = function.body.nodes.iter().any(|&id| matches!(function[id].op, Op::Fail(_)));
-    (!fails).then_some((endpoint.inputs, function))
+    let function = guarded(|| Ok(graph.import(&endpoint, &shapes))).ok().filter(may_succeed)?;
+    Some((endpoint.inputs, function.ok()?))
 }
 
 /// Whether an input of open rank can be a scalar and not a vector, as the bytes of one image are.

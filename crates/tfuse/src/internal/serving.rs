@@ -18,7 +18,8 @@ pub struct Restored {
 impl Restored {
     /// Ignores the options that choose a signature or tensors.
     pub fn open(path: &Path, options: &LoadOptions) -> Result<Self> {
-        guarded(|| Ok(Self { compiler: Compiler::new(options.threads)?, graph: options.open(path)? }))
+        let open = || Ok(Self { compiler: Compiler::new(options.threads)?, graph: options.open(path)? });
+        tfuse_tensor::traced!("load", path = path.display(); guarded(open))
     }
 
     /// As the file has them, with those that name an op and cannot be called.

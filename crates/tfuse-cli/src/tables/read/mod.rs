@@ -13,11 +13,10 @@ use anyhow::{Context, Result, ensure};
 use arrow_array::ArrayRef;
 use arrow_schema::Fields;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use tfuse_score::{Fault, Faults, Job, Pace};
 
@@ -104,9 +103,7 @@ impl Input {
     }
 
     fn stream(&self, progress: &ProgressBar) -> Result<Stream> {
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?));
-        let is_zipped = file.fill_buf()?.starts_with(b"\x1f\x8b\x08");
-        Ok(if is_zipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+        crate::files::unzipped(BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A file that is written under another name, and removed if the run fails or is interrupted.
 
-use crate::tensors::output::{folder_of, new_draft};
+use crate::files::{folder_of, new_draft};
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
