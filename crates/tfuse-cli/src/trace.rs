@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
-use tracing::field::{Empty, Field};
+use tracing::field::{Empty, Field, display};
 use tracing::span::{Attributes, Id};
 use tracing_chrome::{ChromeLayerBuilder, EventOrSpan, FlushGuard};
 use tracing_subscriber::filter::dynamic_filter_fn;
@@ -54,7 +54,7 @@ impl Trace {
         let outcome = span.in_scope(|| {
             let outcome = work();
             tfuse_tensor::record_outcome(&span, &outcome);
-            span.record("causes", outcome.as_ref().err().map(|error| error.chain().join("\n")));
+            span.record("causes", outcome.as_ref().err().map(|error| display(error.chain().join("\n"))));
             outcome
         });
         outcome.and(trace.finish())

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 pub use tracing;
+use tracing::field::display;
 
 /// `traced!("name", field = value; work)` evaluates `work`, which is a `Result`, inside a span.
 /// A field called `name` becomes part of the operation's name.
@@ -20,8 +21,8 @@ macro_rules! traced {
 #[inline]
 pub fn record_outcome<T, E: Display>(span: &tracing::Span, outcome: &Result<T, E>) {
     if !span.is_disabled() {
-        span.record("result", if outcome.is_ok() { "ok" } else { "failed" });
-        span.record("error", outcome.as_ref().err().map(|error| format!("{error:#}")));
+        span.record("result", display(if outcome.is_ok() { "ok" } else { "failed" }));
+        span.record("error", outcome.as_ref().err().map(|error| display(format!("{error:#}"))));
     }
 }
 

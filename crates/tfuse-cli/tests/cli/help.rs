@@ -11,7 +11,7 @@ fn every_command_has_an_example_and_takes_a_trace() {
     assert!(commands.len() > 10, "{commands:?}");
     for command in commands {
         let help = folder.tfuse(&[command, "--help"]);
-        let (options, examples) = help.text().split_once("Example").unwrap_or_else(|| panic!("{command} has none"));
+        let (options, examples) = help.text().split_once("\nExample").unwrap_or_else(|| panic!("{command} has none"));
         assert_mentions(options, &["--trace"]);
         assert_mentions(examples, &[&format!("tfuse {command}")]);
     }

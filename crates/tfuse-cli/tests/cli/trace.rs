@@ -24,7 +24,7 @@ fn operations_nest_and_each_has_its_result() {
     let folder = Folder::new();
     folder.tfuse(&["run", DIGITS, "--input", SEVEN, "--trace", "trace.json"]).text();
     let operations = operations(&folder);
-    assert!(operations.iter().all(|(_, fields)| fields["result"].as_str().unwrap().contains("ok")), "{operations:?}");
+    assert!(operations.iter().all(|(_, fields)| fields["result"] == "ok"), "{operations:?}");
     let paths: Vec<_> = operations.iter().map(|(path, _)| path.as_str()).collect();
     let compiling = ["load > compile > optimize > pass simplify", "load > compile > plan > kernel gemm"];
     assert_mentions(&paths.join("\n"), &[&compiling[..], &["tfuse > load > restore", "tfuse > run"]].concat());
