@@ -113,6 +113,8 @@ def test_renamed_keys_hold_in_sessions_and_in_python(network, tmp_path):
         assert_same(Loaded(tmp_path / name).call({inputs: X}, "predict"), outputs)
         loaded = tf.saved_model.load(str(tmp_path / name))
         assert_same(loaded.signatures["predict"](**{inputs: tf.constant(X)}), outputs)
+        words = {"words": np.array([b"cat", b"?"], object)}
+        assert_same(loaded.signatures["words"](words=tf.constant(words["words"])), Loaded(network).call(words, "words"))
     assert list(Loaded(tmp_path / "b").signatures["count"].inputs) == ["x"]
 
 

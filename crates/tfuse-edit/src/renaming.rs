@@ -4,7 +4,9 @@ use crate::document::Document;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use prost_reflect::{DynamicMessage, Value};
-use tfuse_format::proto::SignatureDef;
+use tfuse_format::proto::collection_def::{Kind, NodeList};
+use tfuse_format::proto::{CollectionDef, SignatureDef};
+use tfuse_tf::{INIT_COLLECTION, INIT_SIGNATURE, tensor_name};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Key {
@@ -44,11 +46,22 @@ impl Document {
         self.has_new_signatures = true;
         if key == Key::Signature {
             self.rename_in_objects(old, new);
-        } else if self.meta.object_graph_def.take().is_some() {
+        } else if self.meta.object_graph_def.is_some() {
             // Python orders a function's arguments and results by their keys, so new ones would swap them.
-            self.notes.push("the Python objects are left out, so tf.saved_model.load gives only the signatures".into());
+            self.drop_objects();
         }
         Ok(())
+    }
+
+    fn drop_objects(&mut self) {
+        self.meta.object_graph_def = None;
+        self.notes.push("the Python objects are left out, so tf.saved_model.load gives only the signatures".into());
+        // Python would now make a function of the init op's signature too, and cannot if that op is fed assets.
+        if let Some(init) = self.meta.signature_def.remove(INIT_SIGNATURE) {
+            let value = init.outputs.values().filter_map(tensor_name).collect();
+            let kind = Some(Kind::NodeList(NodeList { value }));
+            self.meta.collection_def.insert(INIT_COLLECTION.into(), CollectionDef { kind });
+        }
     }
 
     /// `tf.saved_model.load` finds signatures among the root object's children.

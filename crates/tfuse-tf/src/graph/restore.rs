@@ -15,6 +15,8 @@ use tfuse_ir::{Function, Op};
 use tfuse_tensor::{Budget, Bytes, DType, Error, Result, Tensor};
 
 pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
+/// Names the init op in a model that lacks that signature.
+pub const INIT_COLLECTION: &str = "saved_model_main_op";
 
 /// Loading has no caller to set limits, and must still end.
 const LOAD_SECONDS: u64 = 600;
@@ -84,7 +86,7 @@ impl Graph {
         if let Some(signature) = self.meta().signature_def.get(INIT_SIGNATURE) {
             return signature.outputs.values().filter_map(tensor_name).collect();
         }
-        match ["saved_model_main_op", "legacy_init_op"].iter().find_map(|name| self.collection(name)) {
+        match [INIT_COLLECTION, "legacy_init_op"].iter().find_map(|name| self.collection(name)) {
             Some(Kind::NodeList(nodes)) => nodes.value.clone(),
             _ => Vec::new(),
         }
