@@ -59,7 +59,7 @@ class Subject:
         inputs, outputs = ({it.name: key for key, it in side.items()} for side in (signature.inputs, signature.outputs))
 
         def keyed(values):
-            got = call({inputs[name]: value for name, value in values.items()})
+            got = call({inputs[name]: value for name, value in values.items() if name in inputs})
             return {name: got[outputs[name]] for name in self.fetch}
 
         return keyed
