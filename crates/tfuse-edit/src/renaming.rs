@@ -1,12 +1,13 @@
 //! Changing the keys of signatures, and of their inputs and outputs.
 
 use crate::document::Document;
+use crate::signatures::tensors_of;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use prost_reflect::{DynamicMessage, Value};
 use tfuse_format::proto::collection_def::{Kind, NodeList};
 use tfuse_format::proto::{CollectionDef, SignatureDef};
-use tfuse_tf::{INIT_COLLECTION, INIT_SIGNATURE, tensor_name};
+use tfuse_tf::{INIT_COLLECTION, INIT_SIGNATURE};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Key {
@@ -58,7 +59,7 @@ impl Document {
         self.notes.push("the Python objects are left out, so tf.saved_model.load gives only the signatures".into());
         // Python would now make a function of the init op's signature too, and cannot if that op is fed assets.
         if let Some(init) = self.meta.signature_def.remove(INIT_SIGNATURE) {
-            let value = init.outputs.values().filter_map(tensor_name).collect();
+            let value = init.outputs.values().flat_map(tensors_of).collect();
             let kind = Some(Kind::NodeList(NodeList { value }));
             self.meta.collection_def.insert(INIT_COLLECTION.into(), CollectionDef { kind });
         }

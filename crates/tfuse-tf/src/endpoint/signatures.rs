@@ -2,7 +2,7 @@
 
 use super::tensors::Tensors;
 use super::{Endpoint, Fallback, Port, source};
-use crate::Graph;
+use crate::{Graph, INIT_SIGNATURE};
 use itertools::Itertools;
 use tfuse_format::proto::tensor_info::Encoding;
 use tfuse_format::proto::{DataType, SignatureDef, TensorInfo};
@@ -12,7 +12,7 @@ use tfuse_tensor::{DType, Result, bail, ensure};
 const DEFAULT_KEY: &str = "serving_default";
 
 /// These hold the name of an op, and cannot be called.
-const OP_KEYS: [&str; 2] = ["__saved_model_init_op", "__saved_model_train_op"];
+const OP_KEYS: [&str; 2] = [INIT_SIGNATURE, "__saved_model_train_op"];
 
 impl Graph {
     /// Sorted.

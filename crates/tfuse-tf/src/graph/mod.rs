@@ -27,7 +27,7 @@ use tfuse_tensor::{Bytes, Dim, Error, Object, Result, Tensor, bail, traced};
 
 pub use files::ModelFolder;
 pub use refusals::Refusal;
-pub use restore::{INIT_COLLECTION, INIT_SIGNATURE, tensor_name};
+pub use restore::{INIT_COLLECTION, INIT_SIGNATURE};
 pub use saved::Saved;
 
 /// What a compiled function may assume of one dimension of an input.

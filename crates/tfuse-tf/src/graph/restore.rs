@@ -110,7 +110,7 @@ impl Graph {
     }
 }
 
-pub fn tensor_name(info: &TensorInfo) -> Option<String> {
+fn tensor_name(info: &TensorInfo) -> Option<String> {
     match info.encoding.as_ref()? {
         Encoding::Name(name) => Some(name.clone()),
         _ => None,
