@@ -1,5 +1,6 @@
 //! The `tfuse` command, as a function that any program can carry.
 
+mod calibration;
 mod commands;
 mod explain;
 mod files;

@@ -11,8 +11,8 @@ impl Isa {
     /// Each instruction of a kernel, after its offset. The one return ends them, and constants follow it.
     pub fn disassemble(self, code: &[u8]) -> String {
         let lines = match self {
-            Isa::Avx512 | Isa::Avx2 => x86(code),
-            Isa::Neon => aarch64(code),
+            Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => x86(code),
+            Isa::NeonDot | Isa::Neon => aarch64(code),
         };
         lines.into_iter().map(|(offset, text)| format!("{offset:5x}  {text}\n")).collect()
     }

@@ -159,6 +159,18 @@ pub enum VectorOp {
     Block(u8),
     /// Zero-extends the first bytes to lanes.
     WidenBytes,
+    /// The lowest byte of each lane, at the front.
+    NarrowToBytes,
+    /// Within each block, the bytes of the first operand that the second one's number.
+    ShuffleBytes,
+    /// `c` plus the four products of each lane's bytes in `a` and `b`. Signs are as in [`crate::ByteDot`].
+    DotBytes,
+    /// As `DotBytes`, with the first lane of `a` standing for all.
+    DotBytesByFirst,
+    /// The sums of neighbouring products of unsigned and signed bytes, which saturate at 16 bits.
+    DotBytePairs,
+    /// The sums of neighbouring products of signed 16-bit halves.
+    DotHalves,
     /// Halves the width of the lanes in the first blocks of two masks, and joins them in one block.
     NarrowMasks,
     /// A scalar with the top bit of each lane.

@@ -8,17 +8,30 @@ use crate::{Code, aarch64, x86};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
+    /// `Avx512` with VNNI.
+    Avx512Vnni,
     /// x86-64 with all that `Avx2` needs, and AVX-512 F, VL, BW and DQ.
     Avx512,
     /// x86-64 with AVX2, FMA, POPCNT, BMI1 and BMI2.
     Avx2,
+    /// `Neon` with its dot products.
+    NeonDot,
     /// AArch64 with its Advanced SIMD instructions.
     Neon,
 }
 
+/// How a target multiplies bytes, four to a lane. The right operand's are signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByteDot {
+    pub has_signed_left: bool,
+    /// Whether it is one instruction. If not, it is exact only where no two neighbours in the right operand, the first
+    /// at an even place, add up to more than 128 in size.
+    pub is_native: bool,
+}
+
 impl Isa {
     /// Best first. Code for any of them can be generated on any processor.
-    pub const ALL: &[Isa] = &[Isa::Avx512, Isa::Avx2, Isa::Neon];
+    pub const ALL: &[Isa] = &[Isa::Avx512Vnni, Isa::Avx512, Isa::Avx2, Isa::NeonDot, Isa::Neon];
 
     /// The best instruction set that this processor runs.
     pub fn host() -> Option<Isa> {
@@ -28,16 +41,20 @@ impl Isa {
     /// Whether this processor runs it.
     pub fn is_supported(self) -> bool {
         match self {
+            Isa::Avx512Vnni => x86::host_has_vnni(),
             Isa::Avx512 => x86::host_has_avx512(),
             Isa::Avx2 => x86::host_has_avx2(),
+            Isa::NeonDot => aarch64::host_has_dot_products(),
             Isa::Neon => aarch64::host_has_neon(),
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
+            Isa::Avx512Vnni => "avx512-vnni",
             Isa::Avx512 => "avx512",
             Isa::Avx2 => "avx2",
+            Isa::NeonDot => "neon-dot",
             Isa::Neon => "neon",
         }
     }
@@ -48,17 +65,17 @@ impl Isa {
 
     pub fn vector_bytes(self) -> usize {
         match self {
-            Isa::Avx512 => x86::Avx512::VECTOR_BYTES,
+            Isa::Avx512Vnni | Isa::Avx512 => x86::Avx512::VECTOR_BYTES,
             Isa::Avx2 => x86::Avx2::VECTOR_BYTES,
-            Isa::Neon => aarch64::VECTOR_BYTES,
+            Isa::NeonDot | Isa::Neon => aarch64::VECTOR_BYTES,
         }
     }
 
     pub fn vector_registers(self) -> usize {
         match self {
-            Isa::Avx512 => x86::Avx512::registers(Class::Vector).len(),
+            Isa::Avx512Vnni | Isa::Avx512 => x86::Avx512::registers(Class::Vector).len(),
             Isa::Avx2 => x86::Avx2::registers(Class::Vector).len(),
-            Isa::Neon => aarch64::VECTOR_REGISTERS,
+            Isa::NeonDot | Isa::Neon => aarch64::VECTOR_REGISTERS,
         }
     }
 
@@ -71,38 +88,45 @@ impl Isa {
         self.supports(VectorOp::SignBits, Lane::F32)
     }
 
+    /// `None` where multiplying bytes would be no faster than multiplying floats.
+    pub fn byte_dot(self) -> Option<ByteDot> {
+        let is_native = self.supports(VectorOp::DotBytes, Lane::I32);
+        (self != Isa::Neon).then_some(ByteDot { has_signed_left: self == Isa::NeonDot, is_native })
+    }
+
     pub(crate) fn compile(self, function: Function) -> Code {
         match self {
-            Isa::Avx512 => lower(function, x86::Avx512::default()),
+            Isa::Avx512Vnni | Isa::Avx512 => lower(function, x86::Avx512::default()),
             Isa::Avx2 => lower(function, x86::Avx2::default()),
-            Isa::Neon => lower(function, aarch64::Assembler::default()),
+            Isa::NeonDot | Isa::Neon => lower(function, aarch64::Assembler::default()),
         }
     }
 
     /// Whether `op` is native. The builder synthesises what is not.
     pub(crate) fn supports(self, op: VectorOp, lane: Lane) -> bool {
         match self {
-            Isa::Avx512 => x86::Avx512::supports(op, lane),
+            Isa::Avx512 | Isa::Neon if matches!(op, VectorOp::DotBytes | VectorOp::DotBytesByFirst) => false,
+            Isa::Avx512Vnni | Isa::Avx512 => x86::Avx512::supports(op, lane),
             Isa::Avx2 => x86::Avx2::supports(op, lane),
-            Isa::Neon => aarch64::supports(op, lane),
+            Isa::NeonDot | Isa::Neon => aarch64::supports(op, lane),
         }
     }
 
     /// Whether an address can add an index, multiplied by `scale`.
     pub(crate) fn scales_index_by(self, scale: i64) -> bool {
         match self {
-            Isa::Avx512 | Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
+            Isa::Avx512Vnni | Isa::Avx512 | Isa::Avx2 => x86::INDEX_SCALES.contains(&scale),
             // An access has an index or a displacement, and unrolled accesses can share one sum if they use the latter.
-            Isa::Neon => false,
+            Isa::NeonDot | Isa::Neon => false,
         }
     }
 
     pub(crate) fn masking(self) -> Masking {
         match self {
-            Isa::Avx512 => Masking::Bytes,
+            Isa::Avx512Vnni | Isa::Avx512 => Masking::Bytes,
             // Several narrow stores beat a masked one, which is very slow on AMD processors.
             Isa::Avx2 => Masking::Loads,
-            Isa::Neon => Masking::Nothing,
+            Isa::NeonDot | Isa::Neon => Masking::Nothing,
         }
     }
 }

@@ -18,7 +18,7 @@ mod x86;
 
 pub use builder::{Carried, Cond, Int, Kernel, Mask, Vector};
 pub use ir::Compare;
-pub use isa::{Isa, Lane};
+pub use isa::{ByteDot, Isa, Lane};
 
 /// Position-independent machine code, to be placed at a 64-byte boundary. Constants follow the instructions.
 ///

@@ -1,4 +1,4 @@
-//! Internal to tfuse: finding nodes in TensorFlow's graphs, and editing, freezing and splitting them.
+//! Internal to tfuse: finding nodes in TensorFlow's graphs, and editing, freezing, splitting and quantising them.
 //!
 //! A [`Document`] is a model's file, held so that it can be written again with all that it had. Attributes and keys
 //! change in place. Whatever cuts the graph starts from its [`Flat`] form, which has no calls and no checkpoint.
@@ -11,6 +11,7 @@ mod flat;
 mod nodes;
 mod output;
 mod pattern;
+pub mod quantize;
 mod renaming;
 mod setting;
 mod signatures;

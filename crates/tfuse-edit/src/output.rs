@@ -45,6 +45,10 @@ impl Destination {
         Ok(Self { path: path.to_owned(), parent, extension })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn is_graph_def(&self) -> bool {
         self.extension.is_some()
     }

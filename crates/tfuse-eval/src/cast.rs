@@ -2,6 +2,7 @@
 
 use crate::Number;
 use crate::layout::with_capacity;
+use tfuse_ir::Codes;
 use tfuse_tensor::{Budget, Complex32, Complex64, DType, Plain, Result, Tensor, dispatch, ensure};
 
 /// Converts booleans and numbers as [`tfuse_ir::Op::Cast`] does.
@@ -18,6 +19,7 @@ pub fn cast(x: &Tensor, to: DType) -> Result<Tensor> {
         return dispatch!(numbers, from, T => map(x, |x: T| x.as_f64() != 0.0));
     }
     let carried = match from {
+        DType::I8 if to == DType::F32 => return map::<i8, _>(x, f32::from),
         DType::I8 | DType::I16 | DType::U16 => dispatch!([I8, I16, U16], from, T => map::<T, _>(x, i32::from)),
         DType::U32 => map::<u32, _>(x, i64::from),
         DType::F16 | DType::BF16 => dispatch!([F16, BF16], from, T => map::<T, _>(x, f32::from)),
@@ -44,6 +46,13 @@ fn map<A: Plain, B: Plain>(x: &Tensor, convert: impl Fn(A) -> B) -> Result<Tenso
     let mut result = with_capacity(x.len())?;
     result.extend(x.as_slice::<A>()?.iter().map(|&x| convert(x)));
     Tensor::new(x.shape(), result)
+}
+
+pub(crate) fn encode(x: &Tensor, codes: Codes, budget: &Budget) -> Result<Tensor> {
+    budget.admit_tensor(codes.dtype(), x.shape())?;
+    ensure!(codes.lowest <= codes.highest, "there are no codes from {} to {}", codes.lowest, codes.highest);
+    let code = |x: f32| x.clamp(codes.lowest.into(), codes.highest.into()) as u8;
+    if codes.signed { map(x, |x| code(x).wrapping_sub(128) as i8) } else { map(x, code) }
 }
 
 /// As [`cast`], within a budget.

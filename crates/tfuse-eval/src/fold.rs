@@ -2,7 +2,7 @@
 
 use crate::run_op;
 use tfuse_ir::{Effect, Op, Type};
-use tfuse_tensor::{Budget, Bytes, Tensor};
+use tfuse_tensor::{Budget, Bytes, DType, Tensor};
 
 /// A result of up to this many elements is folded even if it outgrows its inputs.
 const SMALL_ELEMENTS: usize = 4096;
@@ -16,6 +16,10 @@ const BLIND_MEMORY: usize = 256 << 20;
 /// A [`tfuse_ir::Folder`]. It declines where the op fails, takes long, or would make the model bigger.
 pub fn fold(op: &Op, inputs: Vec<Tensor>, ty: Option<&Type>) -> Option<Vec<Tensor>> {
     if matches!(op, Op::Late(_)) || matches!(op, Op::Host(host) if host.effect() != Effect::Pure) {
+        return None;
+    }
+    // Products and gathers may yet take int8 weights as they are.
+    if *op == Op::Cast(DType::F32) && inputs.iter().all(|x| x.dtype() == DType::I8 && x.rank() > 1) {
         return None;
     }
     let input_bytes: usize = inputs.iter().map(Tensor::byte_size).sum();

@@ -1,6 +1,6 @@
 //! Running one op that has no regions.
 
-use crate::cast::cast_within;
+use crate::cast::{cast_within, encode};
 use crate::layout::{self, Span};
 use crate::pool::pool;
 use crate::products::conv;
@@ -59,6 +59,7 @@ fn run_core(op: &Op, inputs: &mut Vec<Tensor>, symbols: &[i64], budget: &Budget)
         (Op::Compare(op), Some(a), Some(b), None) => compare(*op, a, b, budget),
         (Op::Select, Some(condition), Some(a), Some(b)) if count == 3 => select(&condition, &a, b, budget),
         (Op::Cast(dtype), Some(x), None, _) => cast_within(x, *dtype, budget),
+        (Op::Encode(codes), Some(x), None, _) => encode(&x, *codes, budget),
 
         (Op::Reshape(shape), Some(x), None, _) => x.reshaped(&sizes(shape)?),
         (Op::Transpose(order), Some(x), None, _) => layout::transpose(&x, order, budget),

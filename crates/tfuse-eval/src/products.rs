@@ -5,7 +5,7 @@ use crate::layout::{Runs, broadcast_shape, transpose, with_capacity};
 use crate::windows::Sweep;
 use crate::{Meter, Number};
 use itertools::izip;
-use tfuse_tensor::{Budget, Result, Tensor, bail, dispatch, ensure};
+use tfuse_tensor::{Budget, DType, Result, Tensor, bail, dispatch, ensure};
 
 /// `([.., m, k], [.., k, n])`. The leading axes broadcast.
 pub fn matmul(a: Tensor, b: Tensor, budget: &Budget) -> Result<Tensor> {
@@ -49,7 +49,8 @@ fn sum_of_products(
     budget: &Budget,
     compute: &dyn Fn(&Tensor, &Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
-    let dtype = common_dtype(&a, &b)?;
+    let are_codes = matches!((a.dtype(), b.dtype()), (DType::U8 | DType::I8, DType::I8));
+    let dtype = if are_codes { DType::F32 } else { common_dtype(&a, &b)? };
     if budget.admit_tensor(dtype, shape)? == 0 || a.is_empty() || b.is_empty() {
         return Tensor::zeros(dtype, shape);
     }

@@ -23,7 +23,7 @@ pub use function::{Block, Function, Node, NodeId, Value, Values};
 pub use host::{Deferred, Effect, HostOp, Shared, Specialised, arguments};
 pub use infer::broadcast_shape;
 pub use literal::Literal;
-pub use op::{Binary, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Scan, Unary, Window};
+pub use op::{Binary, Codes, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Scan, Unary, Window};
 pub use origin::Origin;
 pub use strided::{Strided, runs};
 pub use text::{parse, parse_with_offset};

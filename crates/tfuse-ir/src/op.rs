@@ -4,8 +4,8 @@ use crate::{Check, Deferred, HostOp, Literal, Shared};
 use serde::{Deserialize, Serialize};
 use tfuse_tensor::{DType, Dim, Error, Result};
 
-/// Elementwise ops (`Unary`, `Binary`, `Compare`, `Select`, `Cast`) align their operands' last axes, and repeat an
-/// operand along each axis that it lacks or where its size is the constant 1. Images are channels-last.
+/// Elementwise ops (`Unary`, `Binary`, `Compare`, `Select`, `Cast`, `Encode`) align their operands' last axes, and
+/// repeat an operand along each axis that it lacks or where its size is the constant 1. Images are channels-last.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     Const(Literal),
@@ -26,6 +26,8 @@ pub enum Op {
     Select,
     /// As in C: integers wrap, floats truncate, anything but zero is true, and an imaginary part is dropped.
     Cast(DType),
+    /// From float32 to 8-bit codes: clamps, and rounds down. The arithmetic before it may round in any way.
+    Encode(Codes),
 
     Reshape(Vec<Dim>),
     /// Axis `i` of the result is axis `order[i]` of the input.
@@ -42,6 +44,8 @@ pub enum Op {
     /// Over the given axes, in ascending order, which stay with size 1.
     Reduce(Reduction, Vec<usize>),
     /// `([.., m, k], [.., k, n])`. The leading axes combine as in elementwise ops.
+    ///
+    /// This and `Conv` also take codes on the left and int8 on the right. They then sum in int32, and give float32.
     MatMul,
     /// `([batch, spatial.., in], [window.., in / groups, out])`.
     Conv(Conv),
@@ -67,6 +71,21 @@ pub enum Op {
 
     Host(Shared<dyn HostOp>),
     Late(Shared<dyn Deferred>),
+}
+
+/// The bounds of a clamp. NaN gives 0 whatever they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Codes {
+    pub lowest: u8,
+    pub highest: u8,
+    /// Whether the result is 128 less, as int8, rather than uint8.
+    pub signed: bool,
+}
+
+impl Codes {
+    pub fn dtype(self) -> DType {
+        if self.signed { DType::I8 } else { DType::U8 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -263,7 +282,10 @@ impl Op {
     }
 
     pub fn is_elementwise(&self) -> bool {
-        matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Select | Self::Cast(_))
+        matches!(
+            self,
+            Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Select | Self::Cast(_) | Self::Encode(_)
+        )
     }
 
     /// Whether the result is its one input's elements, seen through other strides.

@@ -3,6 +3,7 @@
 pub mod cluster;
 mod decompose;
 mod group;
+pub mod integers;
 mod passes;
 mod remark;
 mod rewrite;

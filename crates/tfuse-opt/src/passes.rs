@@ -1,8 +1,9 @@
 //! The table of passes.
 
 use crate::cluster::{Policy, cluster};
+use crate::integers::has_int8_weights;
 use crate::rewrite::{RuleSets, rewrite, scan_loops};
-use crate::{Remark, RemarkKind, decompose, group, simplify};
+use crate::{Remark, RemarkKind, decompose, group, integers, simplify};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use tfuse_ir::{Function, verify};
@@ -19,6 +20,8 @@ struct Pass {
 
 enum Work {
     Rewrite(RuleSets),
+    /// Skipped for the functions that these rules have no work in, which are most.
+    RewriteIf(fn(&Function) -> bool, RuleSets),
     /// Skipped where there is no policy.
     Place(fn(Function, &dyn Policy, &mut Vec<Remark>) -> Result<Function>),
     Rebuild(fn(Function) -> Result<Function>),
@@ -27,6 +30,8 @@ enum Work {
 
 const PASSES: &[Pass] = &[
     Pass { name: "simplify", required: false, after: &[], work: Work::Rewrite(simplify::RULES) },
+    Pass { name: "integers", required: false, after: &[], work: Work::RewriteIf(has_int8_weights, &[integers::RULES]) },
+    Pass { name: "widen", required: false, after: &[], work: Work::RewriteIf(has_int8_weights, &[integers::WIDEN]) },
     Pass { name: "scan", required: false, after: &[], work: Work::Rebuild(scan_loops) },
     Pass { name: "decompose", required: true, after: &[], work: Work::Rewrite(&[decompose::RULES]) },
     Pass { name: "simplify", required: false, after: &["decompose"], work: Work::Rewrite(simplify::RULES) },
@@ -68,7 +73,10 @@ pub fn run_passes(function: Function, names: &[&str], policy: Option<&dyn Policy
 
 /// Every rewrite rule by name, with whether it keeps rounding as it is.
 pub fn rules() -> BTreeMap<&'static str, bool> {
-    let sets = PASSES.iter().flat_map(|pass| if let Work::Rewrite(sets) = pass.work { sets } else { &[] });
+    let sets = PASSES.iter().flat_map(|pass| match pass.work {
+        Work::Rewrite(sets) | Work::RewriteIf(_, sets) => sets,
+        _ => &[],
+    });
     sets.copied().flatten().map(|rule| (rule.name, rule.exact)).collect()
 }
 
@@ -90,7 +98,10 @@ impl Pass {
     fn run(&self, mut function: Function, policy: Option<&dyn Policy>, remarks: &mut Vec<Remark>) -> Result<Function> {
         match (&self.work, policy) {
             (Work::Rebuild(rebuild), _) => function = rebuild(function)?,
-            (Work::Rewrite(rules), _) => function = rewrite(function, rules, remarks)?,
+            (Work::RewriteIf(applies, _), _) if !applies(&function) => {}
+            (Work::Rewrite(rules) | Work::RewriteIf(_, rules), _) => {
+                function = rewrite(function, rules, policy, remarks)?
+            }
             (Work::Place(place), Some(policy)) => function = place(function, policy, remarks)?,
             (Work::Place(_), None) => {}
             (Work::Reorder(reorder), _) => reorder(&mut function),

@@ -74,6 +74,17 @@ impl<'m> Caller<'m> {
         self.batch_size.or(self.fixed_rows)
     }
 
+    /// The inputs of one call. If it must have more rows, it repeats the first.
+    pub fn inputs(&self, fed: &[(&Input, Cells)], rows: &[usize]) -> Result<Vec<(String, tfuse::Tensor)>> {
+        let rows = rows.iter().copied().pad_using(self.fixed_rows.unwrap_or(0), |_| rows[0]).collect_vec();
+        let gather = |(input, cells): &(&Input, Cells)| {
+            let (has_rows, name) = (input.has_rows, &input.want.name);
+            ensure!(has_rows || rows.len() == 1, "'{name}' is a scalar, so {} must be 1", self.option);
+            Ok((name.clone(), wrap(cells.gather(&rows, has_rows)?)))
+        };
+        fed.iter().map(gather).collect()
+    }
+
     pub fn run(&self, fed: &[(&Input, Cells)], rows: usize, shift: &Shift, faults: &mut Faults) -> Result<Vec<Part>> {
         let mut run = Run { caller: self, fed, shift, faults, parts: Vec::new() };
         let good = (0..rows).filter(|row| !run.faults.contains_key(row)).collect_vec();
@@ -105,13 +116,7 @@ impl Run<'_> {
     /// The inner error is one that the rows may be to blame for.
     fn call(&self, rows: &[usize], options: RunOptions<'_>) -> Result<tfuse::Result<Vec<Tensor>>> {
         let Caller { signature, fixed_rows, has_rows, option, .. } = self.caller;
-        let rows = rows.iter().copied().pad_using(fixed_rows.unwrap_or(0), |_| rows[0]).collect_vec();
-        let gather = |(input, cells): &(&Input, Cells)| {
-            let has_rows = input.has_rows;
-            ensure!(has_rows || rows.len() == 1, "'{}' is a scalar, so {option} must be 1", input.want.name);
-            Ok((input.want.name.clone(), wrap(cells.gather(&rows, has_rows)?)))
-        };
-        let inputs: Vec<_> = self.fed.iter().map(gather).try_collect()?;
+        let (inputs, count) = (self.caller.inputs(self.fed, rows)?, rows.len().max(fixed_rows.unwrap_or(0)));
         let (inputs, is_over) = (inputs.iter().map(|(name, tensor)| (name, tensor)), || self.shift.is_over());
         let mut outputs = match self.shift.share(|| signature.run_with(inputs, options.cancel_when(&is_over))) {
             Ok(outputs) => outputs,
@@ -121,7 +126,7 @@ impl Run<'_> {
             Err(error) => return Err(error.into()),
         };
         let with_rows = |((name, tensor), &has_rows): ((&str, tfuse::Tensor), &bool)| {
-            let (tensor, count) = (unwrap(tensor), rows.len());
+            let tensor = unwrap(tensor);
             let shape = if has_rows { tensor.shape().to_vec() } else { [&[1], tensor.shape()].concat() };
             ensure!(
                 shape.first() == Some(&count),

@@ -12,6 +12,7 @@ use arrow_select::{filter::filter, interleave::interleave};
 use itertools::{Itertools, izip};
 use std::path::Path;
 use std::sync::Arc;
+use tfuse::internal::Traits;
 use tfuse::{DType, Signature, TensorInfo};
 use tfuse_tensor::Tensor;
 
@@ -43,6 +44,13 @@ impl<'m> Job<'m> {
         }
         let inputs = Input::all(signature);
         Ok(Self { caller: Caller::new(signature, &inputs, &options)?, signature, options, inputs })
+    }
+
+    /// For a job that only makes [`Self::batches`], and so need not know that rows are independent.
+    pub fn for_batches(signature: &'m Signature, options: Options) -> Result<Self> {
+        let fixed_rows = Input::all(signature).iter().find_map(|input| input.fixed_rows);
+        let batch_size = (!Traits::of(signature)?.is_repeatable).then(|| fixed_rows.unwrap_or(1));
+        Self::new(signature, Options { batch_size, ..options })
     }
 
     /// The names of the columns that it may take.
@@ -83,27 +91,7 @@ impl<'m> Job<'m> {
         mut faults: Faults,
         shift: &Shift,
     ) -> Result<Scored> {
-        let source = |&position: &usize| {
-            let (field, files_in) = (&plan.fields[position], plan.paths.contains(&position).then_some(&*plan.folder));
-            let column = Column::new(&columns[position], Notation::of(field));
-            let column = column.with_context(|| format!("column '{}'", field.name()))?;
-            anyhow::Ok(Source { name: field.name(), column, files_in })
-        };
-        let mut read = |want: &Want, positions: &[usize]| {
-            Cells::read(want, &positions.iter().map(source).collect::<Result<Vec<_>>>()?, rows, &mut faults)
-        };
-        let mut fed = Vec::new();
-        for (input, feed) in izip!(&self.inputs, &plan.feeds) {
-            match feed {
-                Feed::Columns(positions) => fed.push((input, read(&input.want, positions)?)),
-                Feed::Examples(features) => {
-                    let given = izip!(&input.features, features).filter(|(_, positions)| !positions.is_empty());
-                    let cells = given.map(|(want, positions)| Ok((want, read(want, positions)?)));
-                    fed.push((input, examples::serialize(&input.want, &cells.collect::<Result<Vec<_>>>()?, rows)?));
-                }
-                Feed::LeftOut => {}
-            }
-        }
+        let fed = self.read(plan, columns, rows, &mut faults)?;
         let parts = self.caller.run(&fed, rows, shift, &mut faults)?;
 
         let is_good = BooleanArray::from((0..rows).map(|row| !faults.contains_key(&row)).collect_vec());
@@ -122,6 +110,56 @@ impl<'m> Job<'m> {
             batch: RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?,
             faults,
         })
+    }
+
+    /// The inputs of the calls that would score these rows. `place` says where a bad one is.
+    pub fn batches(
+        &self,
+        plan: &Plan,
+        columns: &[ArrayRef],
+        rows: usize,
+        mut faults: Faults,
+        place: &dyn Fn(usize) -> String,
+    ) -> Result<Vec<Vec<(String, tfuse::Tensor)>>> {
+        let fed = self.read(plan, columns, rows, &mut faults)?;
+        if let Some((&row, fault)) = faults.first_key_value() {
+            return Err(fault.at(place(row)));
+        }
+        let rows = (0..rows).collect_vec();
+        let alike = rows.chunk_by(|&a, &b| fed.iter().all(|(_, cells)| cells.shapes[a] == cells.shapes[b]));
+        let calls = alike.flat_map(|rows| rows.chunks(self.caller.step().unwrap_or(usize::MAX)));
+        calls.map(|rows| self.caller.inputs(&fed, rows)).collect()
+    }
+
+    fn read(
+        &self,
+        plan: &Plan,
+        columns: &[ArrayRef],
+        rows: usize,
+        faults: &mut Faults,
+    ) -> Result<Vec<(&Input, Cells)>> {
+        let source = |&position: &usize| {
+            let (field, files_in) = (&plan.fields[position], plan.paths.contains(&position).then_some(&*plan.folder));
+            let column = Column::new(&columns[position], Notation::of(field));
+            let column = column.with_context(|| format!("column '{}'", field.name()))?;
+            anyhow::Ok(Source { name: field.name(), column, files_in })
+        };
+        let mut read = |want: &Want, positions: &[usize]| {
+            Cells::read(want, &positions.iter().map(source).collect::<Result<Vec<_>>>()?, rows, faults)
+        };
+        let mut fed = Vec::new();
+        for (input, feed) in izip!(&self.inputs, &plan.feeds) {
+            match feed {
+                Feed::Columns(positions) => fed.push((input, read(&input.want, positions)?)),
+                Feed::Examples(features) => {
+                    let given = izip!(&input.features, features).filter(|(_, positions)| !positions.is_empty());
+                    let cells = given.map(|(want, positions)| Ok((want, read(want, positions)?)));
+                    fed.push((input, examples::serialize(&input.want, &cells.collect::<Result<Vec<_>>>()?, rows)?));
+                }
+                Feed::LeftOut => {}
+            }
+        }
+        Ok(fed)
     }
 
     /// One output for all the good rows, in their order.

@@ -8,6 +8,7 @@ mod find;
 mod ops;
 mod opt;
 mod profile;
+mod quantize;
 mod run;
 #[cfg(feature = "score")]
 mod score;
@@ -43,6 +44,7 @@ pub enum Command {
     Explain(explain::Explain),
     Opt(opt::Opt),
     Find(find::Find),
+    Quantize(quantize::Quantize),
     Edit(edit::Edit),
     Split(split::Split),
     Completions(completions::Completions),
@@ -66,6 +68,7 @@ impl Command {
             Self::Explain(command) => Box::new(|| command.run()),
             Self::Opt(command) => Box::new(|| command.run()),
             Self::Find(command) => Box::new(|| command.run()),
+            Self::Quantize(command) => Box::new(|| command.run()),
             Self::Edit(command) => Box::new(|| command.run()),
             Self::Split(command) => Box::new(|| command.run()),
             Self::Completions(command) => Box::new(|| command.run()),

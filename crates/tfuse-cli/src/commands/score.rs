@@ -1,11 +1,11 @@
 //! `tfuse score`.
 
 use crate::model::ModelOptions;
-use crate::tables::Format;
 use crate::tables::read::{self, Chunk, Table};
 use crate::tables::write::{Encoded, Encoder, Rejects, Writer};
+use crate::tables::{Columns, trimmed};
 use crate::terminal;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::{Either, Itertools};
 use std::collections::HashSet;
@@ -38,13 +38,8 @@ pub struct Score {
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     keep: Vec<String>,
 
-    /// The columns that fill an input or a feature: `age=years`, `x=a,b,c`, or several such, with commas between
-    #[arg(long, value_name = "INPUT=COLUMN,...", value_delimiter = ',')]
-    map: Vec<String>,
-
-    /// Columns of paths, whose files' bytes go to the model
-    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
-    read_files: Vec<String>,
+    #[command(flatten)]
+    columns: Columns,
 
     /// String outputs that are bytes rather than text
     #[arg(long, value_name = "OUTPUT,...", value_delimiter = ',')]
@@ -61,10 +56,6 @@ pub struct Score {
     /// Where skipped rows go, as JSON Lines [default: the output's name, ending in .rejects.jsonl]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
-
-    /// The format of the inputs [default: by their names]
-    #[arg(long, value_enum)]
-    format: Option<Format>,
 
     /// Leave CSV text that starts like a formula as it is, rather than put ' before it
     #[arg(long)]
@@ -95,7 +86,8 @@ impl Score {
         let rejects_path = self.rejects.clone().unwrap_or_else(|| self.output.with_extension("rejects.jsonl"));
         let rejects_path = (self.on_error == OnError::Skip).then_some(&*rejects_path);
         ensure!(self.rejects.is_none() || rejects_path.is_some(), "--rejects needs --on-error skip");
-        let inputs: Vec<_> = self.inputs.iter().map(|path| read::Input::new(path, self.format)).try_collect()?;
+        let inputs: Vec<_> =
+            self.inputs.iter().map(|path| read::Input::new(path, self.columns.format)).try_collect()?;
         self.check_distinct(rejects_path)?;
         let (encoder, mut writer) = Writer::create(&self.output, self.allow_formulas)?;
         let mut rejects = rejects_path.map(Rejects::create).transpose()?;
@@ -141,22 +133,11 @@ impl Score {
     }
 
     fn options(&self) -> Result<Options> {
-        let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect_vec();
-        let mut map = Vec::<(String, Vec<String>)>::new();
-        for item in trimmed(&self.map) {
-            match (item.split_once('='), map.last_mut()) {
-                (Some((input, column)), _) => map.push((input.trim().to_owned(), vec![column.trim().to_owned()])),
-                (None, Some((_, columns))) => columns.push(item),
-                (None, None) => bail!("--map takes INPUT=COLUMN, not '{item}'"),
-            }
-        }
         Ok(Options {
             keep: trimmed(&self.keep),
-            map,
-            read_files: trimmed(&self.read_files),
             binary: trimmed(&self.binary),
             batch_size: self.batch_size.map(usize::from),
-            spell: Some(|option| format!("--{}", option.replace('_', "-"))),
+            ..self.columns.options()?
         })
     }
 

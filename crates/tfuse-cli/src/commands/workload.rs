@@ -1,14 +1,13 @@
 //! A model and the inputs on which to measure it.
 
 use crate::inputs::InputOptions;
-use crate::inputs::generate::generate;
 use crate::model::ModelOptions;
 use crate::terminal;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
-use tfuse::internal::Timing;
+use tfuse::internal::{Timing, generate};
 use tfuse::{Model, Tensor, TensorInfo};
 
 /// Their median is steady, and more would only take memory.
@@ -75,7 +74,9 @@ impl Workload {
         }
         let given_size = model.inputs().iter().filter(has_batch).find_map(|input| find(input)?.1.shape().first());
         let batch_size = self.batch_size.map(usize::from).or(given_size.copied()).unwrap_or(1);
-        rest.map(|input| Ok((input.name().to_owned(), generate(input, batch_size)?))).collect()
+        let advised = |error, name| anyhow!("{error}; give it with --input {name}=VALUE");
+        rest.map(|it| Ok((it.name().to_owned(), generate(it, batch_size).map_err(|error| advised(error, it.name()))?)))
+            .collect()
     }
 
     /// Profiles calls for a while. Gives the last one's steps, each with its median time among the calls that went

@@ -2,9 +2,8 @@
 
 mod assignments;
 mod example;
-pub mod generate;
 mod literal;
-mod source;
+pub mod source;
 
 use crate::terminal;
 use anyhow::{Context, Result, bail};

@@ -115,11 +115,16 @@ impl Value {
     }
 
     pub fn read(self, input: &TensorInfo) -> Result<Tensor> {
-        let tensor = match self.encoded {
+        let origin = self.origin.clone();
+        self.decode(input).context(origin)
+    }
+
+    /// As [`Self::read`], with errors that do not name the file.
+    pub fn decode(self, input: &TensorInfo) -> Result<Tensor> {
+        match self.encoded {
             Encoded::Json(text) => tfuse_json::read(&text, input.dtype(), input.shape()),
             Encoded::Npy(file) => npy::read(BufReader::new(file), input.dtype()),
             Encoded::Npz(archive, name) => archive.read(&name, input.dtype()),
-        };
-        tensor.context(self.origin)
+        }
     }
 }

@@ -3,8 +3,45 @@
 pub mod read;
 pub mod write;
 
+use anyhow::{Result, bail};
 use std::fmt;
 use std::path::Path;
+use tfuse_score::Options;
+
+/// The options that say how a table's columns feed a model.
+#[derive(clap::Args)]
+pub struct Columns {
+    /// The columns that fill an input or a feature: `age=years`, `x=a,b,c`, or several such, with commas between
+    #[arg(long, value_name = "INPUT=COLUMN,...", value_delimiter = ',')]
+    map: Vec<String>,
+
+    /// Columns of paths, whose files' bytes go to the model
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    read_files: Vec<String>,
+
+    /// The format of the tables that are read [default: by their names]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+}
+
+impl Columns {
+    pub fn options(&self) -> Result<Options> {
+        let mut map = Vec::<(String, Vec<String>)>::new();
+        for item in trimmed(&self.map) {
+            match (item.split_once('='), map.last_mut()) {
+                (Some((input, column)), _) => map.push((input.trim().to_owned(), vec![column.trim().to_owned()])),
+                (None, Some((_, columns))) => columns.push(item),
+                (None, None) => bail!("--map takes INPUT=COLUMN, not '{item}'"),
+            }
+        }
+        let spell = |option: &str| format!("--{}", option.replace('_', "-"));
+        Ok(Options { map, read_files: trimmed(&self.read_files), spell: Some(spell), ..Options::default() })
+    }
+}
+
+pub fn trimmed(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_owned()).collect()
+}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

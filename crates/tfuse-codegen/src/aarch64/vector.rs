@@ -21,7 +21,9 @@ pub fn supports(op: Op, lane: Lane) -> bool {
         Op::Convert | Op::ShiftRightSigned(_) => lane.bytes() == 4,
         Op::Swap(bytes) | Op::ZipLow(bytes) | Op::ZipHigh(bytes) => usize::from(bytes) < VECTOR_BYTES,
         Op::Compare(compare) => compare != Compare::NotEqual,
+        Op::NarrowToBytes | Op::DotBytes | Op::DotBytesByFirst => lane == Lane::I32,
         Op::Block(_) | Op::EvenBlocks | Op::OddBlocks | Op::SignBits => false,
+        Op::ShuffleBytes | Op::DotBytePairs | Op::DotHalves => false,
         Op::Add | Op::Sub | Op::And | Op::AndNot | Op::Or | Op::Xor | Op::ShiftLeft(_) | Op::ShiftRight(_) => true,
         Op::Select | Op::FromScalar | Op::Broadcast | Op::CopyLane(_) | Op::NarrowMasks => true,
     }
@@ -30,7 +32,9 @@ pub fn supports(op: Op, lane: Lane) -> bool {
 pub fn constraints(op: Op, lane: Lane) -> Constraints {
     let free = Constraints::default();
     match (op, lane) {
-        (Op::Fma | Op::FmaByFirst | Op::Fnma | Op::Fms, _) => Constraints { overwrites: Some(2), apart: 0b11, ..free },
+        (Op::Fma | Op::FmaByFirst | Op::Fnma | Op::Fms | Op::DotBytes | Op::DotBytesByFirst, _) => {
+            Constraints { overwrites: Some(2), apart: 0b11, ..free }
+        }
         (Op::CopyLane(_), _) => Constraints { overwrites: Some(0), apart: 0b10, ..free },
         (Op::Select, _) => Constraints { overwrites: Some(0), ..free },
         (Op::Larger | Op::Smaller, Lane::F32 | Lane::F64) => Constraints { apart: 0b11, ..free },
@@ -93,6 +97,7 @@ impl Assembler {
             Op::Broadcast => emit!(code; dup V(r).D2, V(a).D[0]),
             Op::Swap(4) => emit!(code; rev64 V(r).S4, V(a).S4),
             Op::Swap(8) => emit!(code; ext V(r).B16, V(a).B16, V(a).B16, 8),
+            Op::NarrowToBytes => emit!(code; xtn V(r).H4, V(a).S4; xtn V(r).B8, V(r).H8),
             Op::WidenBytes => {
                 emit!(code; uxtl V(r).H8, V(a).B8; uxtl V(r).S4, V(r).H4);
                 if bytes == 8 {
@@ -192,6 +197,8 @@ impl Assembler {
             Op::Fnma => lanewise!(self.code, bytes; fmls r, a, b),
             Op::FmaByFirst if bytes == 4 => emit!(self.code; fmla V(r).S4, V(b).S4, V(a).S[0]),
             Op::FmaByFirst => emit!(self.code; fmla V(r).D2, V(b).D2, V(a).D[0]),
+            Op::DotBytes => emit!(self.code; sdot V(r).S4, V(a).B16, V(b).B16),
+            Op::DotBytesByFirst => emit!(self.code; sdot V(r).S4, V(b).B16, V(a).B4[0]),
             _ => unreachable!("{op:?} does not take three operands"),
         }
     }

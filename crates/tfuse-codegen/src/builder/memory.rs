@@ -43,7 +43,7 @@ impl Kernel {
 
     /// One element, in every lane.
     pub fn load_splat(&self, lane: Lane, address: impl Into<Int>) -> Vector {
-        if self.isa.supports(VectorOp::FmaByFirst, lane) {
+        if [VectorOp::FmaByFirst, VectorOp::DotBytesByFirst].iter().any(|&op| self.isa.supports(op, lane)) {
             // A product then takes the element where it is, and leaves the broadcast dead.
             return self.lanewise(VectorOp::Broadcast, [self.load(lane, address, 1)]);
         }
@@ -62,10 +62,7 @@ impl Kernel {
         if stride == lane.bytes().into() {
             return self.load(lane, address, count);
         }
-        (1..self.checked(lane, count)).fold(self.load(lane, address, 1), |v, i| {
-            let element = self.load_splat(lane, self.add(address, self.mul(stride, i)));
-            self.lanewise(VectorOp::CopyLane(i as u8), [v, element])
-        })
+        self.lane_by_lane(self.load(lane, address, 1), [address, stride], count, |at| self.load_splat(lane, at))
     }
 
     pub fn store_strided(&self, address: impl Into<Int>, stride_bytes: impl Into<Int>, v: Vector, count: usize) {
@@ -73,15 +70,30 @@ impl Kernel {
         if stride == bytes.into() {
             return self.store(address, v, count);
         }
-        for i in 0..self.checked(v.lane, count) {
-            self.store_part(self.add(address, self.mul(stride, i)), v, i * bytes, bytes);
-        }
+        self.scatter([address, stride], v, count, bytes);
     }
 
     /// `count` bytes, zero-extended to integer lanes, and zeros.
     pub fn load_bytes(&self, lane: Lane, address: impl Into<Int>, count: usize) -> Vector {
         let packed = self.read_front(address.into(), self.checked(lane, count));
         self.lanewise(VectorOp::WidenBytes, [Vector { value: packed, lane }])
+    }
+
+    /// As [`load_bytes`](Self::load_bytes), of bytes that lie `stride` apart.
+    pub fn load_bytes_strided(&self, lane: Lane, address: Int, stride: Int, count: usize) -> Vector {
+        if stride == 1.into() {
+            return self.load_bytes(lane, address, count);
+        }
+        let first = self.load_bytes(lane, address, 1);
+        self.lane_by_lane(first, [address, stride], count, |at| self.load_bytes_splat(lane, at))
+    }
+
+    /// Writes the lowest byte of each of `count` 32-bit lanes, `stride` apart.
+    pub fn store_bytes(&self, address: Int, stride: Int, v: Vector, count: usize) {
+        if stride == 1.into() {
+            return self.store_front(address, self.narrowed_to_bytes(v), self.checked(v.lane, count));
+        }
+        self.scatter([address, stride], v, count, 1);
     }
 
     /// One byte, zero-extended into every integer lane.
@@ -101,6 +113,26 @@ impl Kernel {
         }
         let ones = self.constant_bits(mask.0.lane, u64::from_le_bytes([1; 8]));
         self.store_front(address.into(), self.vand(blocks[0], ones), count);
+    }
+
+    /// Fills the lanes after the first, each from a load into all lanes.
+    fn lane_by_lane(
+        &self,
+        first: Vector,
+        [address, stride]: [Int; 2],
+        count: usize,
+        load_splat: impl Fn(Int) -> Vector,
+    ) -> Vector {
+        (1..self.checked(first.lane, count)).fold(first, |v, i| {
+            self.lanewise(VectorOp::CopyLane(i as u8), [v, load_splat(self.add(address, self.mul(stride, i)))])
+        })
+    }
+
+    /// Writes the lowest `bytes` of each lane.
+    fn scatter(&self, [address, stride]: [Int; 2], v: Vector, count: usize, bytes: usize) {
+        for i in 0..self.checked(v.lane, count) {
+            self.store_part(self.add(address, self.mul(stride, i)), v, i * v.lane.bytes(), bytes);
+        }
     }
 
     /// Some bytes, and zeros. More than a block needs a target that masks bytes.

@@ -35,6 +35,15 @@ impl Kernel {
         rows
     }
 
+    /// A vector that starts with the lowest byte of each 32-bit lane.
+    pub(super) fn narrowed_to_bytes(&self, v: Vector) -> Vector {
+        if self.isa.supports(VectorOp::NarrowToBytes, v.lane) {
+            return self.lanewise(VectorOp::NarrowToBytes, [v]);
+        }
+        let by_block = self.lanewise(VectorOp::ShuffleBytes, [v, self.constant_bits(v.lane, 0x0c08_0400)]);
+        self.lanewise(VectorOp::ZipLow(4), [by_block, self.block(by_block, 1)])
+    }
+
     /// A vector whose first block is the given block of `v`.
     pub(super) fn block(&self, v: Vector, index: usize) -> Vector {
         if index == 0 { v } else { self.lanewise(VectorOp::Block(index as u8), [v]) }

@@ -114,6 +114,19 @@ impl Kernel {
         if a.lane.is_float() { self.lanewise(VectorOp::Fms, [a, b, c]) } else { self.vsub(self.vmul(a, b), c) }
     }
 
+    /// `c` plus the four products of each lane's bytes in `a` and `b`, on the terms of the target's
+    /// [`ByteDot`](crate::ByteDot).
+    pub fn dot_bytes(&self, a: Vector, b: Vector, c: Vector) -> Vector {
+        if let Some(first) = self.broadcast_source(a).filter(|_| self.isa.supports(VectorOp::DotBytesByFirst, a.lane)) {
+            return self.lanewise(VectorOp::DotBytesByFirst, [first, b, c]);
+        }
+        if self.isa.supports(VectorOp::DotBytes, a.lane) {
+            return self.lanewise(VectorOp::DotBytes, [a, b, c]);
+        }
+        let (pairs, ones) = (self.lanewise(VectorOp::DotBytePairs, [a, b]), self.constant_bits(a.lane, 0x0001_0001));
+        self.vadd(c, self.lanewise(VectorOp::DotHalves, [pairs, ones]))
+    }
+
     pub fn vneg(&self, v: Vector) -> Vector {
         if v.lane.is_float() {
             self.vxor(v, self.constant_bits(v.lane, v.lane.sign_bit()))

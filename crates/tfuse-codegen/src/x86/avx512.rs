@@ -9,7 +9,8 @@ use crate::ir::{Compare, VectorOp};
 /// Whether the op's instruction works lane by lane, and so can repeat one lane that it reads from memory.
 pub fn broadcasts(op: VectorOp) -> bool {
     use VectorOp::*;
-    !matches!(op, FromScalar | Broadcast | ZipLow(_) | ZipHigh(_) | EvenBlocks | OddBlocks | WidenBytes | SignBits)
+    let moves = matches!(op, FromScalar | Broadcast | ZipLow(_) | ZipHigh(_) | EvenBlocks | OddBlocks | SignBits);
+    !moves && !matches!(op, WidenBytes | NarrowToBytes | DotBytePairs | DotHalves)
 }
 
 #[rustfmt::skip]
@@ -113,9 +114,13 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Block(i) => (EVEX_Vextractf32x4_xmmm128_k1z_zmm_imm8, ToBlock, Some(i)),
         Op::WidenBytes => (integer(lane,
             EVEX_Vpmovzxbd_zmm_k1z_xmmm128, EVEX_Vpmovzxbq_zmm_k1z_xmmm64), FromBlock, None),
+        Op::NarrowToBytes => (integer(lane, EVEX_Vpmovdb_xmmm128_k1z_zmm, INVALID), ToBlock, None),
+        Op::DotBytes => (integer(lane, EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32, INVALID), Accumulating, None),
+        Op::DotBytePairs => (integer(lane, EVEX_Vpmaddubsw_zmm_k1z_zmm_zmmm512, INVALID), Binary, None),
+        Op::DotHalves => (integer(lane, EVEX_Vpmaddwd_zmm_k1z_zmm_zmmm512, INVALID), Commutative, None),
         Op::NarrowMasks => (EVEX_Vpacksswb_xmm_k1z_xmm_xmmm128, Blocks, None),
         Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::MulHalves | Op::FmaByFirst | Op::Maximum
-        | Op::Minimum => return None,
+        | Op::Minimum | Op::ShuffleBytes | Op::DotBytesByFirst => return None,
     };
     Entry::new(code, form, immediate)
 }

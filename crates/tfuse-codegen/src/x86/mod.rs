@@ -52,6 +52,13 @@ pub fn host_has_avx512() -> bool {
     false
 }
 
+pub fn host_has_vnni() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return host_has_avx512() && is_x86_feature_detected!("avx512vnni");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The operands of a commutative op, with one that is in a register first: `result`, if possible.
 fn register_first<'a>(result: Register, a: Location<'a>, b: Location<'a>) -> (Register, Location<'a>) {
     match a {

@@ -37,6 +37,8 @@ pub enum Form {
     MaskedBlend,
     /// `result, a, b`, with these bits in the mask register.
     Masked(u16),
+    /// `result, a, b`, where `result` starts as `c`.
+    Accumulating,
     /// The instruction is the 231 form, which overwrites the addend; these are its 132 and 213 forms.
     Fused(Code, Code),
 }

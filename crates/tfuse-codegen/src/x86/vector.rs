@@ -47,14 +47,17 @@ impl<const BYTES: usize> Assembler<BYTES> {
     }
 
     pub(super) fn vector_constraints(op: VectorOp, lane: Lane) -> Constraints {
-        let (one_anywhere, overwrites) = match Self::entry(op, lane).form {
+        let form = Self::entry(op, lane).form;
+        let (one_anywhere, overwrites) = match form {
             Form::UnaryRegister | Form::ToBits | Form::ToBlock | Form::Doubled | Form::Blocks => (0, None),
             Form::Unary | Form::FromBlock | Form::FromScalar | Form::Reversed => (0b01, None),
             Form::Binary | Form::Blend | Form::ToMask | Form::MaskedBlend | Form::Masked(_) => (0b10, None),
             Form::Commutative => (0b11, None),
+            Form::Accumulating => (0b010, Some(2)),
             Form::Fused(..) => (0b111, Some(2)),
         };
-        Constraints { one_anywhere, overwrites, broadcasts: Self::broadcasts(op), ..Constraints::default() }
+        let apart = if form == Form::Accumulating { 0b11 } else { 0 };
+        Constraints { one_anywhere, overwrites, apart, broadcasts: Self::broadcasts(op), ..Constraints::default() }
     }
 
     pub(super) fn set_mask(&mut self, bits: u64) {
@@ -84,6 +87,10 @@ impl<const BYTES: usize> Assembler<BYTES> {
             }
             (Form::Masked(bits), &[a, b]) => {
                 self.set_mask(bits.into());
+                smallvec![whole, a.into(), b.into()]
+            }
+            (Form::Accumulating, &[a, b, addend]) => {
+                self.load(result, addend);
                 smallvec![whole, a.into(), b.into()]
             }
             (Form::Fused(form_132, form_213), &[a, b, addend]) => {

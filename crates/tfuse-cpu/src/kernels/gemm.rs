@@ -16,6 +16,7 @@ const SUMS_IN_FLIGHT: usize = 8;
 /// panels of columns, and a tile of that block's rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gemm {
+    /// For `I32`, each element of both operands is four bytes of depth, and the sums end as float32.
     pub lane: Lane,
     pub batches: Size,
     pub rows: Size,
@@ -65,7 +66,8 @@ pub enum Ahead {
 impl Specification for Gemm {
     fn name(&self) -> String {
         let depth = self.depth.0.iter().map(|(size, _)| size).format("x");
-        format!("gemm b={} m={} n={} k={depth}", self.batches, self.rows, self.columns)
+        let kind = if self.lane.is_float() { "gemm" } else { "int8 gemm" };
+        format!("{kind} b={} m={} n={} k={depth}", self.batches, self.rows, self.columns)
     }
 
     fn generate(&self, k: &Kernel) {
@@ -97,6 +99,10 @@ impl Specification for Gemm {
 }
 
 impl Gemm {
+    fn result_lane(&self) -> Lane {
+        if self.lane.is_float() { self.lane } else { Lane::F32 }
+    }
+
     fn panel_width(&self, k: &Kernel) -> usize {
         self.tile.vectors * k.isa().lanes(self.lane)
     }
@@ -193,7 +199,7 @@ impl Strip<'_> {
         let row_bytes = self.spans(width).len() * k.isa().vector_bytes();
         k.repeat(0, rows, 1, |row| {
             let corner = Corner { row: k.add(corner.row, row), ..corner };
-            gemm.finish.in_memory(k, corner, gemm.lane, k.add(area, k.mul(row, row_bytes)), width);
+            gemm.finish.in_memory(k, corner, gemm.result_lane(), k.add(area, k.mul(row, row_bytes)), width);
         });
     }
 
@@ -229,6 +235,7 @@ impl Strip<'_> {
         let rows = (0..height).map(|i| gemm.left.row(k, self.batch, k.add(row, i))).collect_vec();
         let sets = sets(size);
         let unroll = if height == gemm.tile.rows { DEPTH_UNROLL } else { sets as i64 };
+        let multiply_add = if gemm.lane.is_float() { Kernel::fma } else { Kernel::dot_bytes };
         let step = |sums: &mut [Vector], left: Int, right: Int| {
             let load = |(j, span): (usize, &Span)| {
                 let count = if gemm.right.is_padded { lanes } else { span.count };
@@ -237,7 +244,7 @@ impl Strip<'_> {
             let columns = spans.iter().enumerate().map(load).collect_vec();
             for (&row, sums) in rows.iter().zip(sums.chunks_mut(spans.len())) {
                 let factor = k.load_splat(gemm.lane, k.add(row, left));
-                sums.iter_mut().zip(&columns).for_each(|(sum, &column)| *sum = k.fma(factor, column, *sum));
+                sums.iter_mut().zip(&columns).for_each(|(sum, &column)| *sum = multiply_add(k, factor, column, *sum));
             }
         };
 
@@ -268,7 +275,7 @@ impl Strip<'_> {
             state.0
         });
         let total = |i: usize| sums.iter().skip(i).step_by(size).copied().tree_reduce(|a, b| k.vadd(a, b));
-        (0..size).filter_map(total).collect()
+        (0..size).filter_map(total).map(|sum| k.convert(sum, gemm.result_lane())).collect()
     }
 }
 

@@ -2,8 +2,11 @@
 
 use super::Size;
 use tfuse_codegen::{Int, Kernel, Lane, Mask, Vector, math};
-use tfuse_ir::{Binary, Compare, Reduction, Unary};
+use tfuse_ir::{Binary, Codes, Compare, Reduction, Unary};
 use tfuse_tensor::DType;
+
+/// A clamp, a conversion and the narrowing for a store.
+pub const ENCODE_COST: usize = 5;
 
 /// All of a program's numbers have one width, and its booleans are masks of that width.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +45,7 @@ pub enum Action {
     Compare(Compare),
     Select,
     Cast,
+    Encode(Codes),
     /// Computed by the kernel around the program.
     Reduce(Reduction),
 }
@@ -90,6 +94,24 @@ pub fn lane_of(dtype: DType) -> Option<Lane> {
     }
 }
 
+/// Likewise for a dtype that programs only move and convert. Its bytes are widened to their values.
+pub fn carrier_of(dtype: DType) -> Option<Lane> {
+    if is_byte(dtype) { Some(Lane::I32) } else { lane_of(dtype) }
+}
+
+pub fn is_byte(dtype: DType) -> bool {
+    matches!(dtype, DType::U8 | DType::I8)
+}
+
+/// `count` numbers of this dtype that lie `stride` apart.
+pub fn load_bytes(k: &Kernel, dtype: DType, address: Int, stride: Int, count: usize) -> Vector {
+    let unsigned = match stride.constant() {
+        Some(0) => k.load_bytes_splat(Lane::I32, address),
+        _ => k.load_bytes_strided(Lane::I32, address, stride, count),
+    };
+    if dtype == DType::U8 { unsigned } else { k.shift_right_signed(k.shift_left(unsigned, 24), 24) }
+}
+
 /// Roughly the instructions for one vector, if a program can compute the op. Likewise below.
 pub fn unary_cost(unary: Unary, dtype: DType) -> Option<usize> {
     let is_float = matches!(dtype, DType::F32 | DType::F64);
@@ -124,7 +146,7 @@ pub fn binary_cost(binary: Binary, dtype: DType) -> Option<usize> {
 pub fn cast_cost(from: DType, to: DType) -> Option<usize> {
     let supported = match (from, to) {
         (DType::Bool, number) | (number, DType::Bool) => lane_of(number).is_some(),
-        (DType::U8 | DType::I32 | DType::F32, DType::I32 | DType::F32) => true,
+        (DType::U8 | DType::I8 | DType::I32 | DType::F32, DType::I32 | DType::F32) => true,
         _ => false,
     };
     supported.then_some(1)
@@ -135,6 +157,7 @@ impl Step {
         match self.action {
             Action::Unary(unary) => unary_cost(unary, self.dtype),
             Action::Binary(binary) => binary_cost(binary, self.dtype),
+            Action::Encode(_) => Some(ENCODE_COST),
             _ => None,
         }
         .unwrap_or(1)
@@ -161,6 +184,9 @@ impl Program {
         let (address, stride) = (site.locate)(store.operand);
         match self.value(k, store.step, known, site) {
             Lanes::Truths(mask) => k.store_mask(address, mask, site.count),
+            Lanes::Numbers(vector) if is_byte(self.steps[store.step].dtype) => {
+                k.store_bytes(address, stride.get(k), vector, site.count);
+            }
             Lanes::Numbers(vector) if self.is_packed(stride, site) => k.store(address, vector, site.count),
             Lanes::Numbers(vector) => k.store_strided(address, stride.get(k), vector, site.count),
         }
@@ -178,7 +204,7 @@ impl Program {
         let step = &self.steps[index];
         let inputs: Vec<Lanes> = step.inputs.iter().map(|&input| self.value(k, input, known, site)).collect();
         let number = |position: usize| inputs[position].numbers();
-        let lanes = match (step.action, lane_of(step.dtype)) {
+        let lanes = match (step.action, carrier_of(step.dtype)) {
             (Action::Load(operand), _) => self.load(k, step.dtype, operand, site),
             (Action::Constant { bits }, Some(lane)) => Lanes::Numbers(k.constant_bits(lane, bits)),
             (Action::Constant { bits }, None) => Lanes::Truths(k.mask_constant(self.width, bits != 0)),
@@ -192,6 +218,7 @@ impl Program {
             (Action::Compare(compare), _) => Lanes::Truths(k.compare(comparison(compare), number(0), number(1))),
             (Action::Select, _) => Lanes::Numbers(k.select(inputs[0].truths(), number(1), number(2))),
             (Action::Cast, to) => cast(k, inputs[0], to),
+            (Action::Encode(codes), _) => Lanes::Numbers(encode(k, number(0), codes)),
             (Action::Anchor | Action::Reduce(_), _) => unreachable!("the kernel supplies these"),
         };
         *known[index].insert(lanes)
@@ -204,6 +231,7 @@ impl Program {
             Some(lane) if repeats => k.load_splat(lane, address),
             Some(lane) if self.is_packed(stride, site) => k.load(lane, address, site.count),
             Some(lane) => k.load_strided(lane, address, stride.get(k), site.count),
+            None if is_byte(dtype) => load_bytes(k, dtype, address, stride.get(k), site.count),
             None if repeats => k.load_bytes_splat(self.width, address),
             None => k.load_bytes(self.width, address, site.count),
         };
@@ -223,6 +251,13 @@ fn cast(k: &Kernel, from: Lanes, to: Option<Lane>) -> Lanes {
         }
         _ => from,
     }
+}
+
+fn encode(k: &Kernel, x: Vector, codes: Codes) -> Vector {
+    let [lowest, highest] = [codes.lowest, codes.highest].map(|code| k.constant(Lane::F32, code.into()));
+    // NaN gives an integer whose lowest byte is 0.
+    let code = k.convert(k.vmin(k.vmax(x, lowest), highest), Lane::I32);
+    if codes.signed { k.vsub(code, k.constant(Lane::I32, 128.0)) } else { code }
 }
 
 fn comparison(compare: Compare) -> tfuse_codegen::Compare {

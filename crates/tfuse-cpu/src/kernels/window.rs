@@ -1,11 +1,12 @@
 //! Sliding windows that keep channels apart: depthwise convolution and pooling, over two spatial axes.
 
 use super::loops::{Span, ceil_div, fold_vectors, for_each_task};
-use super::program::{Program, Site};
+use super::program::{Program, Site, load_bytes};
 use super::{Access, Size, Specification};
 use itertools::{Itertools, iproduct};
 use std::ops::Range;
 use tfuse_codegen::{Compare, Int, Kernel, Lane, Vector};
+use tfuse_tensor::DType;
 
 /// Neighbouring outputs that share their loads. With a row of weights and an input they fill 16 registers.
 const TILE_PIXELS: usize = 8;
@@ -19,7 +20,10 @@ const MAX_EDGE_TILES: usize = 4;
 /// Operands have strides for `[batch, y, x, channel]`. A task is one row of one image.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
+    /// Of the sums and the weights. Sums in `I32` end as float32.
     pub lane: Lane,
+    /// The input's dtype, if it holds codes.
+    pub codes: Option<DType>,
     pub combine: Combine,
     pub batches: Size,
     pub channels: Size,
@@ -79,7 +83,11 @@ const ALL_COLUMNS: Columns = Columns::Known(0..i64::MAX);
 
 impl Specification for Window {
     fn name(&self) -> String {
-        let kind = if matches!(self.combine, Combine::Weighted(_)) { "depthwise" } else { "pool" };
+        let kind = match self.combine {
+            Combine::Weighted(_) if self.codes.is_some() => "int8 depthwise",
+            Combine::Weighted(_) => "depthwise",
+            Combine::Max | Combine::Average => "pool",
+        };
         let [y, x] = self.axes;
         format!("{kind} {}x{}/{} to {}x{}x{}", y.taps, x.taps, x.stride, y.output, x.output, self.channels)
     }
@@ -212,7 +220,12 @@ impl Row<'_> {
     fn input(&self, x: Int, tap_y: Int, column: Int, span: Span) -> Vector {
         let (k, [vertical, horizontal]) = (self.k, self.window.axes);
         let y = k.add(vertical.origin(k, self.y), k.mul(tap_y, vertical.dilation));
-        self.load(self.window.input.at(k, &[self.batch, y, k.add(horizontal.origin(k, x), column)]), span)
+        let pixel = self.window.input.at(k, &[self.batch, y, k.add(horizontal.origin(k, x), column)]);
+        match (self.window.codes, k.add(pixel, span.first)) {
+            (None, _) => self.load(pixel, span),
+            (Some(_), first) if self.window.lane == Lane::I32 => k.load_bytes(Lane::I32, first, span.count),
+            (Some(dtype), first) => k.convert(load_bytes(k, dtype, first, 1.into(), span.count), self.window.lane),
+        }
     }
 
     fn weight(&self, tap_y: Int, tap_x: Int, span: Span) -> Option<Vector> {
@@ -222,6 +235,8 @@ impl Row<'_> {
 
     fn combine(&self, total: Vector, input: Vector, weight: Option<Vector>) -> Vector {
         match weight {
+            // The input's three upper bytes are zero.
+            Some(weight) if self.window.lane == Lane::I32 => self.k.dot_bytes(input, weight, total),
             Some(weight) => self.k.fma(input, weight, total),
             // TensorFlow's pooling passes over NaN.
             None if self.window.combine == Combine::Max => {
@@ -237,6 +252,9 @@ impl Row<'_> {
             let count = |taps: &Range<Int>| k.max(k.sub(taps.end, taps.start), 0);
             let count = k.mul(count(&self.taps), count(&window.axes[1].taps_inside(k, x)));
             total = k.vdiv(total, k.convert(k.splat(Lane::I32, count), window.lane));
+        }
+        if window.lane == Lane::I32 {
+            total = k.convert(total, Lane::F32);
         }
         let locate = |operand: usize| {
             let access = &window.operands[operand];

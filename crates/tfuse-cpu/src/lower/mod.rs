@@ -1,6 +1,7 @@
 //! From a cluster to kernel launches. Schedules are chosen here, in plain Rust.
 
 mod arguments;
+mod integers;
 mod join;
 mod map;
 mod panels;
@@ -11,6 +12,7 @@ mod sparse;
 mod window;
 mod winograd;
 
+pub(crate) use integers::{codes_for, takes_codes};
 pub(crate) use schedule::{Band, Schedule};
 pub(crate) use winograd::choose_winograd;
 

@@ -1,20 +1,23 @@
 //! A product's right operand, as panels that are one tile wide.
 
 use super::arguments::Arguments;
+use super::integers::in_quads;
 use super::winograd::transform_filter;
 use super::{Lowering, View};
 use crate::kernels::gemm::Panels;
 use crate::kernels::winograd::Transform;
 use itertools::{Itertools, izip};
 use tfuse_ir::{Range, Strided, Value, runs};
-use tfuse_tensor::{Dim, Result, Tensor};
+use tfuse_opt::integers::QUAD;
+use tfuse_tensor::{DType, Dim, Result, Tensor};
 
 /// A right operand up to this size is read where it lies: packing it would cost more than it saves.
 const IN_PLACE_BYTES: usize = 64 << 10;
 
 pub struct Right {
     pub view: View,
-    /// The constant that the view looks at. It is packed once, so the view has no memory of its own.
+    /// The constant that the view looks at. It is packed once, so the view has no memory of its own. Of int8 weights,
+    /// the view sees four steps of depth as one int32.
     pub constant: Option<Weights>,
 }
 
@@ -31,13 +34,17 @@ impl Lowering<'_, '_, '_> {
         let Some(tensor) = self.function.constant(value) else {
             return Ok(Right { view: self.view(value)?, constant: None });
         };
-        Ok(self.weights(Weights { value, tensor: tensor.clone(), transform: None }, self.function.ty(value).dims()?))
+        let mut shape = self.function.ty(value).dims()?.to_vec();
+        if let (DType::I8, [.., depth, _]) = (tensor.dtype(), &mut shape[..]) {
+            *depth = depth.floor_div(QUAD);
+        }
+        Ok(self.weights(Weights { value, tensor: tensor.clone(), transform: None }, &shape))
     }
 
     pub(super) fn weights(&mut self, weights: Weights, shape: &[Dim]) -> Right {
         let view = View {
             buffer: self.segment.temporary(Dim::ZERO),
-            dtype: weights.tensor.dtype(),
+            dtype: if weights.tensor.dtype() == DType::I8 { DType::I32 } else { weights.tensor.dtype() },
             layout: Strided::dense(shape),
             is_streamed: false,
         };
@@ -115,7 +122,8 @@ impl Lowering<'_, '_, '_> {
             let (panels, skipped) = packed.split_at_mut(size);
             match transform {
                 Some(transform) => transform_filter(transform, &tensor, packing.width / dtype.size(), panels),
-                None => packing.run(&tensor, panels),
+                None if tensor.dtype() == DType::I8 => packing.run(&in_quads(&tensor), panels),
+                None => packing.run(tensor.bytes().unwrap_or_default(), panels),
             }
             if adds_skipped && !are_finite(tensor.as_slice().unwrap_or_default()) {
                 skipped.copy_from_slice(&f32::NAN.to_ne_bytes());
@@ -187,10 +195,9 @@ impl Packing {
         })
     }
 
-    fn run(&self, tensor: &Tensor, packed: &mut [u8]) {
+    fn run(&self, source: &[u8], packed: &mut [u8]) {
         /// Rows are read this many at a time, so that both sides move through whole pages.
         const BAND: usize = 32;
-        let source = tensor.bytes().unwrap_or_default();
         let starts = self.outer.iter().map(|&(size, stride)| (0..size).map(move |index| index * stride));
         let starts = starts.multi_cartesian_product().map(|offsets| offsets.iter().sum::<usize>());
         let panel_bytes = self.depth * self.width;

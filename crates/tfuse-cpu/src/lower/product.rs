@@ -1,16 +1,17 @@
 //! The schedule of a matrix product: its tile and its blocks.
 
 use super::arguments::{Arguments, Work};
+use super::integers::byte_step_cost;
 use super::panels::Right;
 use super::program::Epilogue;
 use super::sparse::has_many_zeros;
 use super::{Lowering, Schedule, View, usual};
 use crate::kernels::finish::{Finish, Operand};
 use crate::kernels::gemm::{Ahead, Gemm, Tile};
-use crate::kernels::program::{Action, lane_of};
+use crate::kernels::program::{Action, carrier_of, is_byte};
 use std::ops::Range;
-use tfuse_codegen::Isa;
 use tfuse_ir::{Binary, Node, Reduction};
+use tfuse_opt::integers::QUAD;
 use tfuse_tensor::{Dim, Result};
 
 /// A block of the right operand shares a 512 KB second-level cache with the next block and with the rows that pass.
@@ -49,7 +50,8 @@ pub struct Product {
 impl Lowering<'_, '_, '_> {
     pub(super) fn matmul(&mut self, node: &Node, epilogue: Epilogue) -> Result<()> {
         let left = self.view(node.inputs[0])?;
-        if self.runs_down_columns(&epilogue) {
+        let left = self.dense_unless(left, View::suits_a_product)?;
+        if self.runs_down_columns(&epilogue) && !is_byte(left.dtype) {
             let (weights, right) = (self.view(node.inputs[1])?, Right { view: left.transposed(), constant: None });
             let product =
                 Product { left: weights.transposed(), right, batch_axes: 0, row_axes: 1, has_many_zeros: false };
@@ -79,26 +81,28 @@ impl Lowering<'_, '_, '_> {
     pub(super) fn product(&mut self, product: Product, epilogue: Epilogue) -> Result<()> {
         let &Product { ref left, ref right, batch_axes, row_axes, .. } = &product;
         let (row, depth) = (batch_axes..batch_axes + row_axes, batch_axes + row_axes..left.shape().len());
-        let count = |axes: &Range<usize>| left.shape()[axes.clone()].iter().product::<Dim>();
+        let (elements, are_codes) = (left.in_lanes(), is_byte(left.dtype));
+        let count = |axes: &Range<usize>| elements.shape()[axes.clone()].iter().product::<Dim>();
         let (batches, rows, depth_size) = (count(&(0..batch_axes)), count(&row), count(&depth));
         let columns = right.view.shape()[right.view.shape().len() - 1].clone();
 
         let runs_along_depth = left.axes().last().is_some_and(|(_, stride)| stride.is(1));
-        let is_plain = right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
+        let is_plain = !are_codes && right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
         if columns.is(1) && is_plain && runs_along_depth && depth_size.is_at_least(LEAST_DOT_DEPTH) {
             return self.dot(&product.left, product.right, depth, epilogue);
         }
 
         let (isa, lane) =
-            (self.segment.isa(), lane_of(left.dtype).expect("the policy admits only dtypes that have lanes"));
+            (self.segment.isa(), carrier_of(left.dtype).expect("the policy admits only dtypes that have lanes"));
+        let (terms, step_cost) = if are_codes { (QUAD, byte_step_cost(isa)) } else { (1, 1) };
         let vectors = &batches * &rows * columns.ceil_div(isa.lanes(lane));
         let [low, high] = left.layout.reach();
         // A convolution's windows overlap, so its input is smaller than its view.
         let left_bytes = left.bytes().at_most((high - low) * left.dtype.size());
         let work = Work {
-            flops: &batches * &rows * &columns * &depth_size * 2,
+            flops: &batches * &rows * &columns * &depth_size * (2 * terms),
             bytes: &left_bytes + epilogue.operands.iter().chain([&right.view]).map(View::bytes).sum::<Dim>(),
-            cycles: (vectors * (&depth_size + epilogue.program.cost() + 2)).floor_div(2)
+            cycles: (vectors * (&depth_size * step_cost + epilogue.program.cost() + 2)).floor_div(2)
                 + right.view.bytes().floor_div(CACHED_BYTES_PER_CYCLE),
             ..Work::default()
         };
@@ -106,7 +110,10 @@ impl Lowering<'_, '_, '_> {
             return self.sparse_product(product, sparse, epilogue, work);
         }
 
-        let tile = choose_tile(isa, rows.as_size(), columns.as_size().map(|columns| columns.div_ceil(isa.lanes(lane))));
+        // A step of several instructions needs a register for its products, and one for a constant.
+        let registers = isa.vector_registers() - if step_cost > 1 { 2 } else { 0 };
+        let tile =
+            choose_tile(registers, rows.as_size(), columns.as_size().map(|columns| columns.div_ceil(isa.lanes(lane))));
         let width = tile.vectors * isa.lanes(lane);
         let panel_bytes = depth_size.as_size().map(|depth| depth.saturating_mul(width * lane.bytes()));
         let mut block_panels = panel_bytes.map_or(DEFAULT_BLOCK_PANELS, |bytes| (BLOCK_BYTES / bytes).max(1));
@@ -137,7 +144,7 @@ impl Lowering<'_, '_, '_> {
             block_panels,
             row_blocks: row_blocks.map(|sizes| sizes.map(|size| arguments.size(&size))),
             left: arguments.matrix(left, &row),
-            depth: arguments.walk(left, depth),
+            depth: arguments.walk(&elements, depth),
             right: self.panels(product.right, batch_axes, width, &mut arguments)?,
             finish: finish(&mut arguments, epilogue, &row),
         };
@@ -188,10 +195,10 @@ pub fn finish(arguments: &mut Arguments, epilogue: Epilogue, rows: &Range<usize>
 }
 
 /// The tile that takes the fewest cycles for each row, given the rows and the vectors that a row fills.
-fn choose_tile(isa: Isa, rows: Option<usize>, row_vectors: Option<usize>) -> Tile {
+fn choose_tile(registers: usize, rows: Option<usize>, row_vectors: Option<usize>) -> Tile {
     let tile = |vectors: usize| {
         // Beside the sums, registers hold one step of the right operand and one element of the left.
-        let most = ((isa.vector_registers() - vectors - 1) / vectors).min(MAX_TILE_ROWS);
+        let most = ((registers - vectors - 1) / vectors).min(MAX_TILE_ROWS);
         // A few rows are shared out evenly.
         Tile { rows: rows.map_or(most, |rows| rows.div_ceil(rows.div_ceil(most).max(1))), vectors }
     };

@@ -33,6 +33,7 @@ impl Epilogue {
                 Op::Compare(compare) => Action::Compare(compare),
                 Op::Select => Action::Select,
                 Op::Cast(_) => Action::Cast,
+                Op::Encode(codes) => Action::Encode(codes),
                 Op::Reduce(reduction, _) => Action::Reduce(reduction),
                 _ => Action::Anchor,
             };
@@ -125,6 +126,9 @@ fn contract(program: &mut Program) {
             action,
             Action::Unary(Unary::Floor | Unary::Ceil | Unary::Round | Unary::Sign) | Action::Cast | Action::Compare(_)
         );
+        if matches!(action, Action::Encode(_)) {
+            continue;
+        }
         if jumps || must_be_exact[index] {
             inputs.iter().for_each(|&input| must_be_exact[input] = true);
             continue;

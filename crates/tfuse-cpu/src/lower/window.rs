@@ -6,12 +6,12 @@ use super::product::Product;
 use super::program::Epilogue;
 use super::sparse::has_many_zeros;
 use super::{Lowering, View, choose_winograd};
-use crate::kernels::program::lane_of;
+use crate::kernels::program::{is_byte, lane_of};
 use crate::kernels::window::{self, Axis, Combine};
 use itertools::{Itertools, izip};
 use std::iter::{once, repeat_n};
 use tfuse_ir::{Conv, Node, Pooling, Range, Window};
-use tfuse_tensor::{Dim, Result};
+use tfuse_tensor::{DType, Dim, Result};
 
 impl Lowering<'_, '_, '_> {
     pub(super) fn pool(&mut self, node: &Node, pooling: Pooling, windows: &[Window], epilogue: Epilogue) -> Result<()> {
@@ -24,7 +24,10 @@ impl Lowering<'_, '_, '_> {
         let filter_shape = self.function.ty(node.inputs[1]).dims()?;
         let (group_inputs, outputs) = (&filter_shape[spatial], &filter_shape[spatial + 1]);
         if spatial <= 2 && conv.groups > 1 && group_inputs.is(1) && outputs.is(conv.groups as i64) {
-            let filter = self.view(node.inputs[1])?;
+            let filter = match self.function.constant(node.inputs[1]).filter(|it| it.dtype() == DType::I8) {
+                Some(codes) => self.widened_filter(node.inputs[1], codes)?,
+                None => self.view(node.inputs[1])?,
+            };
             let filter = self.dense_unless(filter, View::last_axis_is_packed)?;
             let mut axes = filter.axes();
             axes.splice(0..0, repeat_n((Dim::ONE, Dim::ZERO), 2 - spatial));
@@ -40,6 +43,7 @@ impl Lowering<'_, '_, '_> {
         // Each group is one product, whose rows are the output's pixels and whose depth runs through a window.
         let (input, windows) = self.windowed(node.inputs[0], &conv.windows)?;
         let input = self.padded(input, &windows)?;
+        let input = self.dense_unless(input, View::suits_a_product)?;
         let axes = input.axes();
         let channel_stride = &axes[spatial + 1].1;
         let steps = || izip!(&windows, &axes[1..]).map(|(window, (_, stride))| (window, stride));
@@ -110,7 +114,7 @@ impl Lowering<'_, '_, '_> {
             input: arguments.size(&input.shape()[axis + 1]),
             output: arguments.size(&windows[axis].output),
         });
-        let lane = lane_of(input.dtype).expect("the policy admits only dtypes that have lanes");
+        let lane = lane_of(input.dtype).unwrap_or_else(|| self.depthwise_lane());
         let instructions = windows[0].size * windows[1].size + epilogue.program.cost() + 4;
         let work = Work {
             tasks: &input.shape()[0] * &windows[0].output,
@@ -122,6 +126,7 @@ impl Lowering<'_, '_, '_> {
         };
         let window = window::Window {
             lane,
+            codes: Some(input.dtype).filter(|&dtype| is_byte(dtype)),
             combine: combine(&mut arguments),
             batches: arguments.size(&input.shape()[0]),
             channels: arguments.size(&input.shape()[3]),

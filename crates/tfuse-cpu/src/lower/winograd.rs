@@ -38,30 +38,56 @@ const PLANE_GAP: usize = 16;
 
 /// The transform that is estimated to be fastest for one image, if that beats the direct product.
 pub fn choose_winograd(function: &Function, isa: Isa, filter: Value, conv: &Conv) -> Option<Transform> {
-    let filter = function.constant(filter)?;
-    let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
-    let ([down, across], &[.., inputs, outputs]) = (&conv.windows[..], filter.shape()) else { return None };
-    if conv.groups > 1 || filter.dtype() != DType::F32 || !is_plain(down) || !is_plain(across) {
-        return None;
+    let filter = function.constant(filter).filter(|filter| filter.dtype() == DType::F32)?;
+    Estimate::of(isa, filter.shape(), conv)?.fastest().1
+}
+
+/// The cycles that a plain 3×3 convolution takes for one image.
+pub struct Estimate {
+    sides: [usize; 2],
+    inputs: usize,
+    outputs: usize,
+    lanes: usize,
+}
+
+impl Estimate {
+    pub fn of(isa: Isa, filter: &[usize], conv: &Conv) -> Option<Self> {
+        let is_plain = |window: &Window| (window.size, window.stride, window.dilation) == (3, 1, 1);
+        let ([down, across], &[.., inputs, outputs]) = (&conv.windows[..], filter) else { return None };
+        if conv.groups > 1 || !is_plain(down) || !is_plain(across) {
+            return None;
+        }
+        let sides = [down, across].map(|window| window.output.as_size().unwrap_or(USUAL_SIDE).min(1 << 12));
+        Some(Self { sides, inputs, outputs, lanes: isa.lanes(Lane::F32) })
     }
-    let sides = [down, across].map(|window| window.output.as_size().unwrap_or(USUAL_SIDE).min(1 << 12));
-    let lanes = isa.lanes(Lane::F32);
-    let product = |rows: usize, matrices: usize, depth: usize| {
-        let multiplying = matrices * rows * outputs.div_ceil(lanes) * (depth + 4) / 2;
-        let streaming = matrices * depth * outputs * size_of::<f32>() / STREAMED_BYTES_PER_CYCLE;
+
+    /// In floats.
+    pub fn fastest(&self) -> (usize, Option<Transform>) {
+        let transformed = [Transform::Two, Transform::Four].map(|it| (self.transformed(it), Some(it)));
+        transformed.into_iter().fold((self.direct(1, 1), None), |best, next| if next.0 < best.0 { next } else { best })
+    }
+
+    /// With this many terms in a lane, and instructions to add them.
+    pub fn direct(&self, terms: usize, step_cost: usize) -> usize {
+        self.product(self.sides[0] * self.sides[1], 1, 9 * self.inputs.div_ceil(terms), step_cost)
+    }
+
+    fn product(&self, rows: usize, matrices: usize, depth: usize, step_cost: usize) -> usize {
+        let multiplying = matrices * rows * self.outputs.div_ceil(self.lanes) * (depth * step_cost + 4) / 2;
+        let streaming = matrices * depth * self.outputs * size_of::<f32>() / STREAMED_BYTES_PER_CYCLE;
         multiplying.max(streaming) + multiplying.min(streaming) / 2
-    };
-    let cycles = |transform: &Option<Transform>| {
-        let Some(transform) = transform else { return product(sides[0] * sides[1], 1, 9 * inputs) };
+    }
+
+    fn transformed(&self, transform: Transform) -> usize {
+        let Self { sides, inputs, outputs, lanes } = *self;
         let tiles: usize = sides.iter().map(|side| side.div_ceil(transform.outputs())).product();
         let positions = transform.inputs().pow(2);
         let vectors = inputs.div_ceil(lanes) + outputs.div_ceil(lanes);
         let added_bytes = (positions - 9) * inputs * outputs * size_of::<f32>();
-        product(tiles, positions, inputs)
+        self.product(tiles, positions, inputs, 1)
             + tiles * positions * vectors * TRANSFORM_CYCLES
             + added_bytes / BYTES_WORTH_A_CYCLE
-    };
-    [None, Some(Transform::Two), Some(Transform::Four)].into_iter().min_by_key(cycles)?
+    }
 }
 
 impl Lowering<'_, '_, '_> {

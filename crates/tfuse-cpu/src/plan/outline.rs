@@ -1,8 +1,7 @@
 //! What the choice of a schedule needs to know of a cluster.
 
-use crate::CpuPolicy;
+use crate::policy::demand;
 use tfuse_ir::{Function, Node, Op};
-use tfuse_opt::cluster::Policy;
 use tfuse_tensor::Dim;
 
 pub(super) struct Outline<'f> {
@@ -28,7 +27,7 @@ impl<'f> Outline<'f> {
         let shape = dims(nodes.peek()?.outputs[0])?;
         let mut outline = Self { shape, anchor: None, reduced_axes: &[], depth: Dim::ZERO, cost: 0, weight_bytes: 0 };
         for node in nodes {
-            outline.cost += CpuPolicy.admit(function, node).ok()?.cost;
+            outline.cost += demand(function, node).ok()?.cost;
             outline.depth = match &node.op {
                 Op::Reduce(_, axes) => {
                     (outline.shape, outline.reduced_axes) = (dims(node.inputs[0])?, axes);

@@ -117,7 +117,7 @@ pub fn isa() -> Option<Isa> {
 
 pub fn compile(function: &Function) -> (Function, Compiled) {
     let isa = isa();
-    let optimized = tfuse_opt::optimize(function.clone(), isa.map(|_| &CpuPolicy as _)).unwrap();
+    let optimized = tfuse_opt::optimize(function.clone(), isa.map(CpuPolicy).as_ref().map(|it| it as _)).unwrap();
     let compiled = tfuse_cpu::plan(&optimized, isa).unwrap();
     (optimized, compiled)
 }

@@ -109,9 +109,19 @@ impl Flat {
     /// A document that holds what its signatures need, and an init op for its state.
     pub fn finish(mut self) -> Result<Document> {
         self.document.prune(&self.document.signature_tensors())?;
+        self.unpruned()
+    }
+
+    /// As [`Self::finish`], with all its nodes.
+    pub(crate) fn unpruned(mut self) -> Result<Document> {
         self.document.add_init_op(&self.state)?;
         self.document.drop_unused_functions();
         Ok(self.document)
+    }
+
+    /// The default signature, or else the first.
+    pub(crate) fn leading_signature(&self) -> Option<String> {
+        self.document.meta.signature_def.keys().min_by_key(|&key| key != DEFAULT_KEY).cloned()
     }
 
     /// Each comes after its inputs, but for those that close a loop.

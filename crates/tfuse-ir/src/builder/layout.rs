@@ -132,6 +132,10 @@ impl Builder {
 
     /// Multiplies the last two axes, and broadcasts the others.
     pub fn matmul(&self, a: Value, b: Value) -> Result<Value> {
+        if [a, b].map(|x| self.dtype(x)) == [DType::I8; 2] {
+            // The op itself would take these for codes.
+            return self.cast(self.matmul(self.cast(a, DType::I32)?, self.cast(b, DType::I32)?)?, DType::I8);
+        }
         let (left, right) = (self.shape(a)?, self.shape(b)?);
         let ([.., _, k], [.., depth, _]) = (&left[..], &right[..]) else {
             bail!("cannot multiply tensors of shapes {left:?} and {right:?} as matrices");

@@ -18,7 +18,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::take;
 use tfuse_ir::{Block, Function, Node, NodeId, Op, Strided, Value};
-use tfuse_tensor::Result;
+use tfuse_tensor::{DType, Result, Tensor};
 
 /// "Yes", or "no, because".
 pub type Verdict<T> = std::result::Result<T, &'static str>;
@@ -30,6 +30,9 @@ pub trait Policy {
 
     /// The greatest total [`Demand::cost`] of a cluster, with or without an anchor.
     fn cost_limit(&self, has_anchor: bool) -> usize;
+
+    /// The dtype of the codes that a product with these int8 weights should take, unless floats are faster.
+    fn codes_for(&self, product: &Op, weights: &Tensor) -> Option<DType>;
 }
 
 /// What an op asks of the cluster that holds it.

@@ -1,6 +1,8 @@
 //! What rules see of the function that is being built.
 
+use crate::cluster::Policy;
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::ops::Deref;
 use tfuse_ir::{Binary, Builder, Op, Unary, Value, Values};
 use tfuse_tensor::{Budget, DType, Result};
@@ -8,6 +10,9 @@ use tfuse_tensor::{Budget, DType, Result};
 /// A builder, with the questions that patterns and guards ask.
 pub struct Context<'a> {
     pub(super) builder: &'a Builder,
+    pub policy: Option<&'a dyn Policy>,
+    /// The floats that a product has read as codes of some dtype.
+    pub encoded: RefCell<FxHashMap<Value, DType>>,
     uses: FxHashMap<Value, u32>,
 }
 
@@ -61,8 +66,8 @@ impl Deref for Context<'_> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(builder: &'a Builder) -> Self {
-        Self { builder, uses: FxHashMap::default() }
+    pub(super) fn new(builder: &'a Builder, policy: Option<&'a dyn Policy>) -> Self {
+        Self { builder, policy, encoded: RefCell::default(), uses: FxHashMap::default() }
     }
 
     /// What lies behind a view is used as often as the view, since the view may sink below each of its uses.
@@ -102,6 +107,12 @@ impl<'a> Context<'a> {
             return None;
         }
         if tensor.dtype() == DType::Bool { Some(element[0].into()) } else { first.to_floats().ok()?.pop() }
+    }
+
+    /// The one element of a float constant, if it is finite.
+    pub fn number(&self, value: Value) -> Option<f64> {
+        let tensor = self.as_constant(value).filter(|tensor| tensor.rank() == 0 && tensor.dtype().is_float())?;
+        tensor.to_floats().ok()?.pop().filter(|number| number.is_finite())
     }
 
     /// The two zeros differ.

@@ -3,8 +3,9 @@
 mod context;
 mod loops;
 
-pub use context::{Context, Head};
+pub use context::{Context, Head, Matched};
 
+use crate::cluster::Policy;
 use crate::{Remark, RemarkKind};
 use rustc_hash::FxHashMap;
 use tfuse_ir::{Block, Builder, Function, Node, Op, Value, Values};
@@ -28,10 +29,15 @@ pub struct Rule {
 pub type RuleSets = &'static [&'static [Rule]];
 
 /// Applies rules until none fires, and notes each firing.
-pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut Vec<Remark>) -> Result<Function> {
+pub fn rewrite(
+    mut function: Function,
+    rules: RuleSets,
+    policy: Option<&dyn Policy>,
+    fired: &mut Vec<Remark>,
+) -> Result<Function> {
     for _ in 0..MAX_ROUNDS {
         let before = fired.len();
-        function = rebuild(&function, rules, false, fired)?;
+        function = rebuild(&function, rules, policy, false, fired)?;
         if fired.len() == before {
             break;
         }
@@ -39,22 +45,28 @@ pub fn rewrite(mut function: Function, rules: RuleSets, fired: &mut Vec<Remark>)
     // The tables still hold what the last round replaced, and that may be weights.
     let mut live_nodes = 0;
     function.walk(&function.body, &mut |_| live_nodes += 1);
-    if live_nodes < function.node_count() { rebuild(&function, &[], false, fired) } else { Ok(function) }
+    if live_nodes < function.node_count() { rebuild(&function, &[], None, false, fired) } else { Ok(function) }
 }
 
 /// Turns counted loops into scans.
 pub fn scan_loops(function: Function) -> Result<Function> {
     let mut has_loops = false;
     function.walk(&function.body, &mut |node| has_loops |= node.op == Op::While);
-    if has_loops { rebuild(&function, &[], true, &mut Vec::new()) } else { Ok(function) }
+    if has_loops { rebuild(&function, &[], None, true, &mut Vec::new()) } else { Ok(function) }
 }
 
-fn rebuild(old: &Function, rules: RuleSets, scans_loops: bool, fired: &mut Vec<Remark>) -> Result<Function> {
+fn rebuild(
+    old: &Function,
+    rules: RuleSets,
+    policy: Option<&dyn Policy>,
+    scans_loops: bool,
+    fired: &mut Vec<Remark>,
+) -> Result<Function> {
     let builder = Builder::continuing(Function::with_symbols_of(old), tfuse_eval::fold);
     let mut round = Round {
         old,
         old_uses: old.use_counts(),
-        cx: Context::new(&builder),
+        cx: Context::new(&builder, policy),
         rules,
         fired,
         renamed: vec![None; old.value_count()],

@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tfuse_codegen::Isa;
+use tfuse_cpu::CpuPolicy;
 use tfuse_ir::Function;
 use tfuse_opt::cluster::Policy;
 use tfuse_tensor::{Result, traced};
@@ -22,6 +23,7 @@ use tfuse_tensor::{Result, traced};
 #[derive(Clone)]
 pub struct Compiler {
     pub isa: Option<Isa>,
+    policy: Option<CpuPolicy>,
     pub threads: usize,
     compilations: Arc<AtomicUsize>,
 }
@@ -34,11 +36,11 @@ impl Compiler {
             Some(name) => overridden_isa(&name.to_string_lossy())?,
         };
         let threads = if threads == 0 { tfuse_runtime::default_threads() } else { threads };
-        Ok(Self { isa, threads, compilations: Arc::default() })
+        Ok(Self { isa, policy: isa.map(CpuPolicy), threads, compilations: Arc::default() })
     }
 
-    pub fn policy(&self) -> Option<&'static dyn Policy> {
-        self.isa.map(|_| &tfuse_cpu::CpuPolicy as _)
+    pub fn policy(&self) -> Option<&dyn Policy> {
+        self.policy.as_ref().map(|policy| policy as _)
     }
 
     pub fn compile(&self, function: Function) -> Result<Program> {

@@ -1,5 +1,6 @@
 //! For tfuse's own command line, Python package and server. It may change in any release.
 
+mod generate;
 mod scoring;
 mod serving;
 mod staging;
@@ -7,6 +8,7 @@ mod staging;
 use crate::compile::Program;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
+pub use generate::generate;
 pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};
 pub use staging::{Staged, imported, run_passes};

@@ -16,6 +16,15 @@ pub struct Restored {
 }
 
 impl Restored {
+    /// For a graph that has no file yet.
+    pub fn of(graph: Graph, threads: usize) -> Result<Self> {
+        Ok(Self { graph: Arc::new(graph), compiler: Compiler::new(threads)? })
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
     /// Ignores the options that choose a signature or tensors.
     pub fn open(path: &Path, options: &LoadOptions) -> Result<Self> {
         let open = || Ok(Self { compiler: Compiler::new(options.threads)?, graph: options.open(path)? });
@@ -33,8 +42,11 @@ impl Restored {
 
     /// With no key, a GraphDef's likely inputs and outputs.
     pub fn compile(&self, key: Option<&str>) -> Result<Signature> {
-        let compile = |endpoint| Signature::compile(&self.graph, &self.compiler, endpoint);
-        guarded(|| self.graph.endpoint(key, None, None).and_then(compile).map_err(Error::in_model))
+        self.compile_endpoint(guarded(|| self.graph.endpoint(key, None, None).map_err(Error::in_model))?)
+    }
+
+    pub fn compile_endpoint(&self, endpoint: Endpoint) -> Result<Signature> {
+        guarded(|| Signature::compile(&self.graph, &self.compiler, endpoint).map_err(Error::in_model))
     }
 }
 

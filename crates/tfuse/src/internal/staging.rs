@@ -17,7 +17,8 @@ pub fn imported(signature: &Signature) -> Result<Function> {
 /// Checks a function, and runs the named passes for this processor, or else all of them.
 pub fn run_passes(function: Function, names: Option<&[&str]>) -> Result<Function> {
     guarded(|| {
-        let (all, policy) = (pass_names().collect_vec(), Compiler::new(1)?.policy());
+        let (all, compiler) = (pass_names().collect_vec(), Compiler::new(1)?);
+        let policy = compiler.policy();
         let checked = tfuse_ir::verify(&function);
         let optimized = checked.and_then(|()| tfuse_opt::run_passes(function, names.unwrap_or(&all), policy));
         Ok(optimized.map_err(Error::in_model)?.function)
