@@ -13,7 +13,7 @@ mod traced;
 
 pub use budget::Budget;
 pub use bytes::Bytes;
-pub use dim::{Dim, Symbol};
+pub use dim::{Dim, Formula, Symbol};
 pub use dtype::DType;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};

@@ -6,7 +6,10 @@ mod tensors;
 use crate::Graph;
 use crate::import::{Phase, TensorName};
 use itertools::izip;
-use tfuse_tensor::{DType, Dim, Result, Tensor};
+use tfuse_tensor::{DType, Dim, Result, Tensor, ensure};
+
+/// Bounds what one input's name can make us allocate.
+const MAX_UNDECLARED_OUTPUTS: usize = 4096;
 
 /// A tensor of the graph, under the name that callers know it by.
 #[derive(Clone, Debug)]
@@ -60,6 +63,15 @@ fn source(tensor: &str) -> (&str, usize) {
 }
 
 impl Graph {
+    /// The dtypes of a custom op's outputs, as far as the nodes around it show them.
+    pub(crate) fn undeclared_outputs(&self, node: &str) -> Result<Vec<DType>> {
+        let tensors = tensors::Tensors::of(self)?;
+        let read = self.nodes().iter().flat_map(|consumer| &consumer.input).map(|input| source(input));
+        let last = read.filter(|&(name, _)| name == node).map(|(_, index)| index).max().unwrap_or(0);
+        ensure!(last < MAX_UNDECLARED_OUTPUTS, "a custom op cannot have an output numbered {last}");
+        (0..=last).map(|index| tensors.dtype(&format!("{node}:{index}"))).collect()
+    }
+
     /// An endpoint's outputs, with the inferred shape for each that declares none.
     pub fn inferred_outputs(&self, endpoint: &Endpoint) -> Result<Vec<Port>> {
         let mut outputs = endpoint.outputs.clone();

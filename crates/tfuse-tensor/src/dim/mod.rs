@@ -4,9 +4,12 @@
 //! Two that compare unequal may still be equal at run time.
 
 mod arithmetic;
+mod formula;
 #[cfg(test)]
 mod tests;
 mod text;
+
+pub use formula::Formula;
 
 use crate::{Error, Result};
 use std::sync::Arc;

@@ -5,8 +5,9 @@ use crate::Graph;
 use crate::import::{Body, DeclaredShape, NO_BINDINGS, TensorName, TypedNode};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tfuse_format::op_signature;
 use tfuse_format::proto::NodeDef;
+use tfuse_format::proto::attr_value::Value as Attr;
+use tfuse_format::{dtype_from_proto, op_signature};
 use tfuse_tensor::{DType, Error, Result, bail, ensure};
 
 /// Before this version of the graph format, a placeholder of unknown shape was written as a scalar.
@@ -59,9 +60,10 @@ impl<'g> Tensors<'g> {
         Ok(&self.body.nodes[self.body.position(name.node)?])
     }
 
-    /// `None` for a custom op.
+    /// `None` for a custom op that the model does not declare.
     fn typed(&self, node: &'g NodeDef) -> Option<TypedNode<'g>> {
-        let signature = op_signature(&node.op).or_else(|| self.graph.function(&node.op)?.signature.as_ref())?;
+        let signature = op_signature(&node.op).or_else(|| self.graph.function(&node.op)?.signature.as_ref());
+        let signature = signature.or_else(|| self.graph.custom_op(&node.op))?;
         Some(TypedNode::new(node, signature, &NO_BINDINGS))
     }
 
@@ -70,9 +72,10 @@ impl<'g> Tensors<'g> {
     }
 
     pub fn dtype(&self, tensor: &str) -> Result<DType> {
-        let Some(node) = self.typed(self.node(tensor)?) else {
-            // An import that reaches the custom op refuses it by name, whatever its dtype.
-            return Ok(self.dtype_as_consumed(tensor).unwrap_or(DType::Variant));
+        let def = self.node(tensor)?;
+        let Some(node) = self.typed(def) else {
+            // A call that reaches the custom op refuses it by name, whatever its dtype.
+            return Ok(self.dtype_as_consumed(tensor).or_else(|| self.dtype_of_kind(def)).unwrap_or(DType::Variant));
         };
         let (slots, (_, index)) = (node.slots(&node.signature.output_arg)?, source(tensor));
         match slots.get(index) {
@@ -92,6 +95,16 @@ impl<'g> Tensors<'g> {
             let consumer = self.typed(consumer)?;
             Some(consumer.slots(&consumer.signature.input_arg).ok()?.get(position)?.dtype)
         })
+    }
+
+    /// What a custom op's result is taken to be where nothing reads it: its attribute `T`, or else its first input.
+    fn dtype_of_kind(&self, node: &NodeDef) -> Option<DType> {
+        if let Some(Attr::Type(dtype)) = node.attr.get("T").and_then(|attr| attr.value.as_ref()) {
+            return dtype_from_proto(*dtype).ok();
+        }
+        let input = node.input.first()?;
+        let producer = self.typed(self.node(input).ok()?)?;
+        Some(producer.slots(&producer.signature.output_arg).ok()?.get(source(input).1)?.dtype)
     }
 
     fn declared_shape(&self, tensor: &str) -> Result<DeclaredShape> {

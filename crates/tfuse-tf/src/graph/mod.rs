@@ -1,5 +1,6 @@
 //! A loaded model: one graph, its restored state, and the import of its endpoints.
 
+mod export;
 mod files;
 mod objects;
 mod reach;
@@ -11,7 +12,7 @@ mod state;
 mod survey;
 
 use crate::endpoint::{Endpoint, Port};
-use crate::import::{Body, Importer, NO_BINDINGS, Phase, TensorName, Walk};
+use crate::import::{Body, Importer, Keep, NO_BINDINGS, Phase, TensorName, Walk};
 use itertools::{Itertools, izip};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -148,7 +149,7 @@ impl Graph {
     /// Fails if it needs anything that is not supported, and names all of that.
     pub fn import(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>]) -> Result<Function> {
         traced!("import"; loop {
-            let function = self.lower(endpoint, shapes, Phase::Serving)?;
+            let function = self.lower(endpoint, shapes, Phase::Serving, None)?;
             refusals::refuse(&self.refusals_in(&function))?;
             if !self.mark_writes(&function)? {
                 self.has_served.store(true, Relaxed);
@@ -159,15 +160,18 @@ impl Graph {
 
     /// Lowers an endpoint for its inputs' declared shapes, with a failure in the place of anything unsupported.
     pub(crate) fn lower_as_declared(&self, endpoint: &Endpoint, phase: Phase) -> Result<Function> {
-        let mut classes = 0..;
-        let mut extent =
-            |size: &Option<usize>| size.map_or_else(|| Extent::Shared(classes.next().unwrap_or(0)), Extent::Fixed);
-        let shapes = endpoint.inputs.iter().map(|port| Some(port.shape.as_ref()?.iter().map(&mut extent).collect()));
-        self.lower(endpoint, &shapes.collect_vec(), phase)
+        self.lower(endpoint, &declared_extents(endpoint), phase, None)
     }
 
-    fn lower(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>], phase: Phase) -> Result<Function> {
-        let importer = Importer::new(Some(self), self.producer_version(), phase);
+    fn lower(
+        &self,
+        endpoint: &Endpoint,
+        shapes: &[Option<Vec<Extent>>],
+        phase: Phase,
+        keep: Option<Keep>,
+    ) -> Result<Function> {
+        let mut importer = Importer::new(Some(self), self.producer_version(), phase);
+        importer.keep = keep;
         let builder = &importer.builder;
         let body = Body::new(self.nodes())?;
         let mut walk = Walk::new(&importer, &body, &NO_BINDINGS);
@@ -188,4 +192,12 @@ impl Graph {
         let results = walk.lower(fetches, &endpoint.targets)?;
         Ok(importer.builder.finish(results))
     }
+}
+
+/// The inputs' declared shapes, with no two open sizes taken to be equal.
+fn declared_extents(endpoint: &Endpoint) -> Vec<Option<Vec<Extent>>> {
+    let mut classes = 0..;
+    let mut extent =
+        |size: &Option<usize>| size.map_or_else(|| Extent::Shared(classes.next().unwrap_or(0)), Extent::Fixed);
+    endpoint.inputs.iter().map(|port| Some(port.shape.as_ref()?.iter().map(&mut extent).collect())).collect_vec()
 }

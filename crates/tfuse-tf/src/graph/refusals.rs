@@ -74,7 +74,7 @@ impl Graph {
     }
 
     /// A node that was not lowered, or that stands for state which could not be restored.
-    fn refusal_at(&self, node: &Node) -> Option<Refusal> {
+    pub(super) fn refusal_at(&self, node: &Node) -> Option<Refusal> {
         match &node.op {
             Op::Const(handles) => State::behind(&handles.0).find_map(|state| self.unrestored.get(&state.id()).cloned()),
             _ => Refusal::of(node),

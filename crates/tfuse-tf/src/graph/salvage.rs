@@ -36,7 +36,7 @@ impl Graph {
             lost_symbols.extend(node.defines.iter().map(|&symbol| (symbol, cause.clone())));
             for state in states.into_iter().filter(|_| function.effect(node) == Effect::Writes) {
                 // As a constant, it would vanish from the functions that need it.
-                state.mark_written();
+                state.set_written(true);
                 self.unrestored.insert(state.id(), cause.clone());
             }
         }

@@ -40,10 +40,10 @@ impl<'a> State<'a> {
         }
     }
 
-    pub fn mark_written(self) {
+    pub fn set_written(self, is_written: bool) {
         match self {
-            Self::Variable(variable) => variable.is_written.store(true, Relaxed),
-            Self::Table(table) => table.is_written.store(true, Relaxed),
+            Self::Variable(variable) => variable.is_written.store(is_written, Relaxed),
+            Self::Table(table) => table.is_written.store(is_written, Relaxed),
         }
     }
 }

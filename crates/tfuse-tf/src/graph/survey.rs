@@ -32,10 +32,13 @@ impl Graph {
     /// One signature's writes decide what the others may take as constant.
     pub(super) fn survey_signatures(&self) -> Result<()> {
         // A signature that fails here fails again when it is asked for, so it never writes.
-        let signatures = self.signature_keys().into_iter().flat_map(|key| self.signature(Some(key)));
+        self.survey(&self.signature_keys().into_iter().flat_map(|key| self.signature(Some(key))).collect_vec())
+    }
+
+    pub(super) fn survey(&self, endpoints: &[Endpoint]) -> Result<()> {
         let may_write =
-            |endpoint: &Endpoint| self.reachable_nodes(endpoint).is_ok_and(|nodes| nodes.into_iter().any(may_write));
-        let writers = signatures.filter(may_write).collect_vec();
+            |endpoint: &&Endpoint| self.reachable_nodes(endpoint).is_ok_and(|nodes| nodes.into_iter().any(may_write));
+        let writers = endpoints.iter().filter(may_write).collect_vec();
         loop {
             let mut found_more = false;
             for function in writers.iter().flat_map(|endpoint| self.lower_as_declared(endpoint, Phase::Serving)) {
@@ -61,7 +64,7 @@ impl Graph {
         if is_news && self.has_served.load(Relaxed) {
             unsupported!("this call would write state that is already compiled in as a constant");
         }
-        written.into_iter().for_each(State::mark_written);
+        written.into_iter().for_each(|state| state.set_written(true));
         reshaped.into_iter().for_each(|variable| variable.is_reshaped.store(true, Relaxed));
         Ok(is_news)
     }

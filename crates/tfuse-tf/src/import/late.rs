@@ -12,8 +12,8 @@ use tfuse_ir::{Deferred, Effect, Function, Need, Op, Origin, Shared, Specialised
 use tfuse_tensor::{Error, ErrorKind, Result, Tensor, unsupported};
 
 #[derive(Debug, Serialize, Deserialize)]
-struct LateNode {
-    op: String,
+pub struct LateNode {
+    pub op: String,
     /// A `NodeDef` with the node's name and attributes.
     node: Vec<u8>,
     producer_version: i32,
@@ -21,18 +21,27 @@ struct LateNode {
 }
 
 pub fn defer(node: TypedNode, producer_version: i32) -> Op {
-    let mut attr = node.resolved(&node.def.attr);
-    attr.retain(|name, _| !name.starts_with('_'));
-    let encoded = NodeDef { name: node.def.name.clone(), attr, ..NodeDef::default() }.encode_to_vec();
-    let late = LateNode { op: node.def.op.clone(), node: encoded, producer_version, has_effects: node.has_effects() };
-    Op::Late(Shared(Arc::new(late)))
+    Op::Late(Shared(Arc::new(LateNode::new(node, producer_version))))
+}
+
+impl LateNode {
+    pub fn new(node: TypedNode, producer_version: i32) -> Self {
+        let mut attr = node.resolved(&node.def.attr);
+        attr.retain(|name, _| !name.starts_with('_'));
+        let encoded = NodeDef { name: node.def.name.clone(), attr, ..NodeDef::default() }.encode_to_vec();
+        Self { op: node.def.op.clone(), node: encoded, producer_version, has_effects: node.has_effects() }
+    }
+
+    pub fn definition(&self) -> Result<NodeDef> {
+        Ok(NodeDef { op: self.op.clone(), ..NodeDef::decode(&self.node[..]).map_err(Error::invalid)? })
+    }
 }
 
 #[typetag::serde]
 impl Deferred for LateNode {
     /// Starts from the inputs' ranks alone, and fixes one more fact each time that the lowering asks.
     fn specialise(&self, inputs: &[Tensor]) -> Result<Specialised> {
-        let def = NodeDef { op: self.op.clone(), ..NodeDef::decode(&self.node[..]).map_err(Error::invalid)? };
+        let def = self.definition()?;
         let Some(signature) = op_signature(&def.op) else { unsupported!("the op {} is not supported", def.op) };
         let (mut fixed_shapes, mut fixed_values) = (false, Vec::new());
         loop {

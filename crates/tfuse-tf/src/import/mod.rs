@@ -8,6 +8,7 @@ mod attr;
 mod body;
 mod context;
 mod control;
+mod kept;
 mod late;
 mod node;
 mod steps;
@@ -18,6 +19,7 @@ pub use arrays::{AS_LIST, GROWS};
 pub use attr::DeclaredShape;
 pub use body::{Body, TensorName, Walk};
 pub use context::Import;
+pub use kept::{Keep, Kept};
 pub use node::{Bindings, NO_BINDINGS, TypedNode, functions_named_by};
 
 use crate::graph::Graph;
@@ -53,6 +55,8 @@ pub struct Importer<'g> {
     open_calls: RefCell<FxHashSet<String>>,
     nodes_lowered: Cell<usize>,
     stored: stored::Stored,
+    /// Set for a function that is to be written in another format.
+    pub keep: Option<Keep<'g>>,
 }
 
 /// A node's output.
@@ -72,7 +76,7 @@ impl<'g> Importer<'g> {
     pub fn new(graph: Option<&'g Graph>, producer_version: i32, phase: Phase) -> Self {
         let builder = Builder::new(tfuse_eval::fold);
         let (bodies, nodes_lowered, stored, open_calls) = Default::default();
-        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls }
+        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls, keep: None }
     }
 
     fn graph(&self) -> Result<&'g Graph> {
@@ -80,7 +84,8 @@ impl<'g> Importer<'g> {
     }
 
     fn signature(&self, op: &str) -> Option<&'g OpDef> {
-        op_signature(op).or_else(|| self.graph?.function(op)?.signature.as_ref())
+        let function = || self.graph?.function(op)?.signature.as_ref();
+        op_signature(op).or_else(function).or_else(|| self.keep.and(self.graph)?.custom_op(op))
     }
 
     fn call(&self, name: &str, bindings: &Bindings, arguments: &[Value]) -> Result<Vec<Value>> {
@@ -120,6 +125,7 @@ impl<'g> Importer<'g> {
         self.builder.set_origin(Origin::new(&def.name, &def.op, &caller));
         let lowered = match self.signature(&def.op) {
             Some(signature) => self.typed_node(TypedNode::new(def, signature, bindings), inputs),
+            None if self.keep.is_some() => self.undeclared_node(def, bindings, inputs),
             None => Err(Error::unsupported(crate::ops::why_refused(&def.op))),
         };
         let lowered = lowered.map(Lowered::Outputs).or_else(|error| {
@@ -141,7 +147,11 @@ impl<'g> Importer<'g> {
             |(slot, &edge): (&Slot, &Edge)| if slot.is_ref { Ok(edge.value) } else { self.read(edge, slot.dtype) };
         let inputs: Vec<Value> = izip!(&wanted, inputs).map(read).try_collect()?;
 
-        let values = self.builder.attempt(|| self.lower(node, &inputs)).or_else(|error| {
+        let lower = || match self.keep {
+            Some(keep) => self.lower_or_keep(node, &inputs, keep),
+            None => self.lower(node, &inputs),
+        };
+        let values = self.builder.attempt(lower).or_else(|error| {
             let types = outputs.iter().map(|slot| Type::unranked(slot.held_as())).collect();
             match error.kind() {
                 ErrorKind::NotStatic => {
@@ -155,7 +165,7 @@ impl<'g> Importer<'g> {
 
     fn lower(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
         let Some(registration) = node.registration else {
-            if op_signature(&node.def.op).is_some() {
+            if op_signature(&node.def.op).is_some() || self.graph()?.function(&node.def.op).is_none() {
                 unsupported!("{}", crate::ops::why_refused(&node.def.op));
             }
             return self.call(&node.def.op, &node.resolved(&node.def.attr), inputs);

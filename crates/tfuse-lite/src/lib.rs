@@ -1,0 +1,1 @@
+//! Internal to tfuse: converting models to TensorFlow Lite's format.
