@@ -15,8 +15,8 @@ pub fn matmul(a: Tensor, b: Tensor, budget: &Budget) -> Result<Tensor> {
     };
     shape.extend([m, n]);
     sum_of_products(
-        a,
-        b,
+        result_dtype(&a, &b)?,
+        [a, b],
         &shape,
         budget,
         &|a, b| dispatch!([I32, I64, U64, F32, F64, C128], a.dtype(), T => multiply::<T>(a, b, &shape, budget)),
@@ -33,7 +33,8 @@ pub(crate) fn conv(x: Tensor, filter: Tensor, groups: usize, sweep: &Sweep, budg
     let fits = window.iter().copied().eq(sweep.window()) && x.shape().last() == Some(&reads);
     ensure!(fits && groups > 0 && out.is_multiple_of(groups), "{}", mismatch());
     let (places, shape) = (window.iter().product(), sweep.result_shape(writes));
-    sum_of_products(x, filter, &shape, budget, &|x, filter| {
+    let dtype = if sweep.transposed { common_dtype(&x, &filter) } else { result_dtype(&x, &filter) }?;
+    sum_of_products(dtype, [x, filter], &shape, budget, &|x, filter| {
         // Either way, the axes become [place, channel read within the group, group, channel written within it].
         let order = if sweep.transposed { [0, 3, 2, 1] } else { [0, 1, 2, 3] };
         let filter = transpose(&filter.part(0, &[places, per_group, groups, out / groups])?, &order, budget)?;
@@ -41,16 +42,19 @@ pub(crate) fn conv(x: Tensor, filter: Tensor, groups: usize, sweep: &Sweep, budg
     })
 }
 
+fn result_dtype(a: &Tensor, b: &Tensor) -> Result<DType> {
+    let are_codes = matches!((a.dtype(), b.dtype()), (DType::U8 | DType::I8, DType::I8));
+    if are_codes { Ok(DType::F32) } else { common_dtype(a, b) }
+}
+
 /// Hands `compute` widened operands, unless there is nothing to sum.
 fn sum_of_products(
-    a: Tensor,
-    b: Tensor,
+    dtype: DType,
+    [a, b]: [Tensor; 2],
     shape: &[usize],
     budget: &Budget,
     compute: &dyn Fn(&Tensor, &Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
-    let are_codes = matches!((a.dtype(), b.dtype()), (DType::U8 | DType::I8, DType::I8));
-    let dtype = if are_codes { DType::F32 } else { common_dtype(&a, &b)? };
     if budget.admit_tensor(dtype, shape)? == 0 || a.is_empty() || b.is_empty() {
         return Tensor::zeros(dtype, shape);
     }

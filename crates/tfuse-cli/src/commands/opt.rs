@@ -25,7 +25,7 @@ pub struct Opt {
     #[command(flatten)]
     model: ModelOptions,
 
-    /// Any of simplify, scan, decompose, cluster and group, in order; or none [default: what compiling runs]
+    /// Any of simplify, integers, widen, scan, decompose, cluster and group, in order; or none [default: what compiling runs]
     #[arg(long, value_name = "A,B")]
     passes: Option<String>,
 

@@ -39,6 +39,14 @@ pub struct Quantize {
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
 
+    /// A tensor that becomes an input, as in `tfuse edit`
+    #[arg(long, value_name = "TENSOR")]
+    feed: Vec<String>,
+
+    /// A tensor that becomes an output, in place of the usual ones
+    #[arg(long, value_name = "TENSOR")]
+    fetch: Vec<String>,
+
     /// The most threads to use [default: one for each processor]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -56,9 +64,9 @@ fn share(text: &str) -> Result<f64> {
 
 impl Quantize {
     pub fn run(self) -> Result<()> {
-        let Self { weights_only, max_error, signature, .. } = self;
+        let Self { weights_only, max_error, signature, feed, fetch, .. } = self;
         let (ranges, threads) = (self.calibration.ranges, self.threads.map_or(0, usize::from));
-        let options = Options { signature, ranges, weights_only, max_error, threads };
+        let options = Options { signature, feed, fetch, ranges, weights_only, max_error, threads };
         let quantizer = Quantizer::new(self.graph.open()?, &self.output, options)?;
         let samples = self.calibration.read(&quantizer.signature)?;
         let report = quantizer.run(samples).with_context(|| self.graph.model.display().to_string())?;

@@ -70,7 +70,7 @@ fn inputs(lane: Lane) -> Vec<f64> {
 fn check(function: Function, reference: fn(f64) -> f64, lane: Lane, bound: impl Fn(f64) -> f64) {
     let (inputs, Precision { round, least, epsilon, .. }) = (inputs(lane), precision(lane));
     let results = apply(isa(), function, lane, &inputs);
-    if isa() == Isa::Avx512 {
+    if matches!(isa(), Isa::Avx512Vnni | Isa::Avx512) {
         for ((x, wide), narrow) in inputs.iter().zip(&results).zip(apply(Isa::Avx2, function, lane, &inputs)) {
             let agree = wide.to_bits() == narrow.to_bits() || wide.is_nan() && narrow.is_nan();
             assert!(agree, "{lane:?} at {x:e}: {wide:e}, but {narrow:e} with AVX2");

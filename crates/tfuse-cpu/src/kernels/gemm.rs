@@ -66,8 +66,8 @@ pub enum Ahead {
 impl Specification for Gemm {
     fn name(&self) -> String {
         let depth = self.depth.0.iter().map(|(size, _)| size).format("x");
-        let kind = if self.lane.is_float() { "gemm" } else { "int8 gemm" };
-        format!("{kind} b={} m={} n={} k={depth}", self.batches, self.rows, self.columns)
+        let (kind, bytes) = if self.lane.is_float() { ("gemm", "") } else { ("int8 gemm", "x4") };
+        format!("{kind} b={} m={} n={} k={depth}{bytes}", self.batches, self.rows, self.columns)
     }
 
     fn generate(&self, k: &Kernel) {

@@ -26,6 +26,14 @@ impl std::ops::Deref for Case {
 }
 
 impl Case {
+    pub fn seeded(seed: u64) -> Self {
+        Self { builder: Builder::new(tfuse_eval::fold), rng: Rng::with_seed(seed).into(), symbols: RefCell::default() }
+    }
+
+    pub fn finished(self, results: Vec<Value>) -> Function {
+        self.builder.finish(results)
+    }
+
     pub fn int(&self, range: Range<usize>) -> usize {
         self.rng.borrow_mut().usize(range)
     }
@@ -132,11 +140,7 @@ pub fn check_planning(count: u64, is_meant: impl Fn(&Plan) -> bool, build: impl 
     let count = std::env::var("TFUSE_TEST_SEEDS").map_or(count, |seeds| seeds.parse().unwrap());
     let mut meant = 0;
     for seed in 0..count {
-        let case = Case {
-            builder: Builder::new(tfuse_eval::fold),
-            rng: Rng::with_seed(seed).into(),
-            symbols: RefCell::default(),
-        };
+        let case = Case::seeded(seed);
         let results = build(&case).unwrap();
         let Case { builder, rng, symbols } = case;
         let (function, mut rng, symbols) = (builder.finish(results), rng.into_inner(), symbols.into_inner());

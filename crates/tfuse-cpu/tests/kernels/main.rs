@@ -2,6 +2,7 @@
 
 mod case;
 mod fusion;
+mod integers;
 mod loops;
 mod maps;
 mod products;

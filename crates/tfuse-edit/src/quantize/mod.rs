@@ -32,6 +32,9 @@ const MAX_RETRIES: usize = 24;
 pub struct Options {
     /// The one that the data is for. All are kept.
     pub signature: Option<String>,
+    /// Where the model is cut, as in [`Keep::Between`], unless both are empty.
+    pub feed: Vec<String>,
+    pub fetch: Vec<String>,
     pub ranges: Method,
     /// Whether the data is only for measuring.
     pub weights_only: bool,
@@ -54,8 +57,14 @@ impl Quantizer {
         ensure!(options.max_error.is_none_or(|it| it >= 0.0), "the greatest error must be a number, 0 or more");
         let source = original.folder.clone().unwrap_or_else(|| original.path.clone());
         let (destination, bytes) = (Destination::new(output, &original)?, bytes_in(&source)?);
-        let keep =
-            if destination.is_graph_def() { Keep::Signature(options.signature.clone()) } else { Keep::AllSignatures };
+        let (feed, fetch) = (std::mem::take(&mut options.feed), std::mem::take(&mut options.fetch));
+        let keep = match () {
+            _ if !feed.is_empty() || !fetch.is_empty() => {
+                Keep::Between { signature: options.signature.take(), feed, fetch }
+            }
+            _ if destination.is_graph_def() => Keep::Signature(options.signature.clone()),
+            _ => Keep::AllSignatures,
+        };
         let open = || {
             let flat = traced!("freeze"; original.flatten(keep))?;
             options.signature = options.signature.take().or_else(|| flat.leading_signature());

@@ -20,6 +20,8 @@ fn check_in_any_dtype(rng: &mut Rng, op: &Op, inputs: &[&Tensor], want: &Tensor)
     let numbers = DType::ALL.iter().copied().filter(|dtype| dtype.is_number()).collect_vec();
     let dtype = rng.choice(numbers).unwrap();
     let inputs = inputs.iter().map(|x| cast(x, dtype).unwrap()).collect_vec();
+    let are_codes = dtype == DType::I8 && matches!(op, Op::MatMul | Op::Conv(_));
+    let dtype = if are_codes { DType::F32 } else { dtype };
     assert_close(&run(op.clone(), &inputs.iter().collect_vec()), &cast(want, dtype).unwrap(), 0.0);
 }
 

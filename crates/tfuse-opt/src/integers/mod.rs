@@ -88,8 +88,8 @@ fn product(cx: &Context, mut op: Op, x: Value, weights: Value) -> Result<Option<
     let per_column = |values: Vec<f32>| cx.literal(Tensor::vector(values));
     let mut sums = cx.op(op, &[left, right])?;
     if zero != 0 {
-        let totals = weights::column_sums(&tensor)?.into_iter().map(|sum| (-zero * sum) as f32);
-        sums = cx.add(sums, per_column(totals.collect())?)?;
+        let totals = weights::column_sums(&tensor)?.into_iter().map(|sum| (zero * sum) as f32);
+        sums = cx.sub(sums, per_column(totals.collect())?)?;
     }
     cx.mul(sums, per_column(scales.iter().map(|scale| scale * grid.step as f32).collect())?).map(Some)
 }

@@ -35,12 +35,19 @@ fn step(cx: &Context, value: Value) -> Option<Step> {
     Some(Step { input, op, constant, reversed }).filter(|_| cx.is_constant(constant))
 }
 
+/// A product of codes takes in the subtraction of their zero point, which is exact only while it stands alone.
+fn is_product(cx: &Context, value: Value) -> bool {
+    let product = |value| cx.producer_if(value, |op| matches!(op, Op::Conv(_) | Op::MatMul));
+    let sums = step(cx, value).filter(|step| step.op == Sub).and_then(|step| product(step.input));
+    product(value).is_some() || sums.is_some_and(|sums| cx.dtype(sums.inputs[1]) == DType::I8)
+}
+
 /// The steps that lead from a product to the value, first to last.
 fn chain(cx: &Context, value: Value) -> Option<Vec<Step>> {
     let mut steps = vec![step(cx, value)?];
     loop {
         let input = steps[0].input;
-        if cx.producer_if(input, |op| matches!(op, Op::Conv(_) | Op::MatMul)).is_some() {
+        if is_product(cx, input) {
             return Some(steps);
         }
         if steps.len() == MAX_STEPS || !cx.has_one_use(input) {

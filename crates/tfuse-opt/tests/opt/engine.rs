@@ -45,6 +45,6 @@ fn an_unknown_pass_is_an_error() {
     let error = run_passes(Function::default(), &["polish"], None).err().unwrap();
     assert_eq!(
         error.to_string(),
-        "there is no pass named 'polish'; the passes are simplify, scan, decompose, cluster, group"
+        "there is no pass named 'polish'; the passes are simplify, integers, widen, scan, decompose, cluster, group"
     );
 }
