@@ -10,6 +10,8 @@ from cache import Arrays
 
 # Reordered float32 sums stay well below this; float16, bfloat16 and int8 arithmetic do not.
 TOLERANCE = 1e-4
+# Deep networks with random weights magnify the rounding of int8. Unrelated answers are off by over 1.
+INT8_TOLERANCE = 0.5
 OUTLIER = 10  # a single element may be off by this many tolerances
 
 

@@ -12,7 +12,7 @@ import convert
 import report
 import telemetry
 from cache import Entry
-from engines import ENGINES
+from engines import ENGINES, FLOAT_RACE, INT8_RACE
 from race import race
 
 HERE = Path(__file__).resolve().parent
@@ -27,6 +27,7 @@ def arguments() -> argparse.Namespace:
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     add("--seconds", type=float, default=15, help="timing budget for each row of the table (default: 15)")
     add("--cold", action="store_true", help="time process start to first answer, and peak memory")
+    add("--int8", action="store_true", help="race tfuse's int8 against its float32 and LiteRT's int8")
     add("--json", type=Path, metavar="FILE", help="also write every measurement and failure here")
     add("--geomean-at-least", type=float, metavar="X", help="exit 1 unless the mean speed-up is X or more")
     add("--each-at-least", type=float, metavar="Y", help="exit 1 unless every speed-up is Y or more")
@@ -50,7 +51,8 @@ def main() -> int:
     telemetry.switch_off()
     os.environ.update(CUDA_VISIBLE_DEVICES="-1", TF_CPP_MIN_LOG_LEVEL="3")
     entries = built(args.model_file, args.models)
-    engines = [name for name in ENGINES if name in args.engines]
+    entrants = INT8_RACE if args.int8 else FLOAT_RACE
+    engines = [name for name in entrants if name in args.engines]
     kinds = {setup.conversion for name in engines for setup in ENGINES[name].values()}
     for entry in entries:
         convert.prepare(entry, [kind for kind in convert.KINDS if kind in kinds])
@@ -59,7 +61,7 @@ def main() -> int:
     rows = []
     for threads in args.threads:
         for entry in entries:
-            rows.append(race(entry, engines, threads, args.seconds, args.cold))
+            rows.append(race(entry, engines, entrants[-1], threads, args.seconds, args.cold))
             print(report.line(rows[-1], args.cold), flush=True)
             if args.json:
                 args.json.write_text(json.dumps(report.as_json(rows, args.cold), indent=1))

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from cache import Arrays, Entry
+from check import INT8_TOLERANCE, TOLERANCE
 
 Run = Callable[[Arrays], Arrays | Sequence[np.ndarray]]
 
@@ -124,6 +125,7 @@ def tfuse(job: Job) -> Run:
 class Setup:
     load: Callable[[Job], Run]
     conversion: str | None = None  # a kind from convert.py, or None for the SavedModel itself
+    tolerance: float = TOLERANCE
 
     def model(self, entry: Entry) -> Path:
         return entry.converted(self.conversion) if self.conversion else entry.saved_model
@@ -144,4 +146,10 @@ ENGINES: dict[str, dict[str, Setup]] = {
     "openvino": {"from-tf": Setup(openvino, "from-tf.xml"), "from-onnx": Setup(openvino, "from-onnx.xml")},
     "litert": {"xnnpack": Setup(litert, "tflite")},
     "tfuse": {"default": Setup(tfuse)},
+    "litert-int8": {"xnnpack": Setup(litert, "int8.tflite", INT8_TOLERANCE)},
+    "tfuse-int8": {"default": Setup(tfuse, "int8", INT8_TOLERANCE)},
 }
+
+# In each race the last is the subject, and the others are its peers.
+FLOAT_RACE = [name for name in ENGINES if not name.endswith("-int8")]
+INT8_RACE = ["tfuse", "litert-int8", "tfuse-int8"]

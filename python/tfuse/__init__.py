@@ -5,5 +5,6 @@ outputs = model.run({"image": array})
 """
 
 from tfuse._native import Error, Model, TensorInfo, __version__, load
+from tfuse._quantize import quantize
 
-__all__ = ["Error", "Model", "TensorInfo", "__version__", "load"]
+__all__ = ["Error", "Model", "TensorInfo", "__version__", "load", "quantize"]

@@ -1,4 +1,4 @@
-"""Puts each whole model of a corpus through explain, opt, edit and split, with Chromium and TensorFlow as judges.
+"""Puts each whole model of a corpus through explain, opt, edit, quantize and split, with Chromium and TensorFlow as judges.
 
 Usage: python tests/workbench/check_workbench.py CORPUS [PART_OF_A_NAME]...
 """
@@ -91,6 +91,22 @@ class Subject:
         self.signature = frozen.signatures[self.frozen_key]
         self.check(self.by_key(lambda inputs: frozen.call(inputs, self.frozen_key), self.signature))
 
+    def quantize(self):
+        """TensorFlow's answers for the copy are tfuse's, but for codes that a last bit tips to their neighbours."""
+        keys = {it.name: key for key, it in self.signature.inputs.items()} if self.fetch else {}
+        calls = [{keys.get(name, name): value for name, value in inputs.items()} for inputs, _ in self.runs]
+        choice = {"tags": self.tags, "signature": self.frozen_key}
+        for name, data in [("weights", None), ("int8", calls)]:
+            report = tfuse.quantize(self.folder / "frozen", self.folder / name, calibrate=data, **choice)
+            ours, theirs = tfuse.load(self.folder / name, **choice), Loaded(self.folder / name, self.tags)
+            errors = report["output_errors"] if data else {}
+            for inputs in calls:
+                got = ours.run(inputs)
+                for output, wanted in theirs.call(inputs, self.frozen_key).items():
+                    tolerance = max(self.case.spec.get("tolerance", 1e-4), 2 * errors.get(output, 0))
+                    wanted = np.asarray(wanted, got[output].dtype)
+                    assert not (fault := cases.mismatch(got[output], wanted, tolerance)), f"{name}: {fault}"
+
     def products(self):
         found = json.loads(command("find", self.folder / "frozen", "--tags", ",".join(self.tags), PRODUCTS, "--json"))
         names = [node["name"] for node in found if node["function"] is None and "while" not in node["name"]]
@@ -145,7 +161,7 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 subject = Subject(case, Path(folder))
                 shown = {"explain": lambda it=subject: it.explain(context), "reparse": subject.reparse}
-                edits = {"freeze": subject.freeze, "extract": subject.extract, "split": subject.split}
+                edits = {name: getattr(subject, name) for name in ("freeze", "quantize", "extract", "split")}
                 for name, step in (shown | edits).items():
                     try:
                         step()

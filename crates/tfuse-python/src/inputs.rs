@@ -30,6 +30,13 @@ impl<'py> Input<'py> {
         tensor.and_then(|tensor| tfuse::internal::convert(tensor, info)).map(Self::Converted).map_err(raise)
     }
 
+    pub fn into_tensor(self) -> PyResult<Tensor> {
+        match self {
+            Self::InPlace(array) => Tensor::from_bytes(array.dtype, array.shape(), array.bytes()).map_err(raise),
+            Self::Converted(tensor) => Ok(tensor),
+        }
+    }
+
     pub fn view(&self) -> PyResult<TensorView<'_>> {
         let borrow = || match self {
             Self::InPlace(array) => {

@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod arrays;
+mod calibration;
 #[allow(unsafe_code)]
 mod capsules;
 mod error;
@@ -12,6 +13,7 @@ mod interrupt;
 mod load;
 mod model;
 mod outputs;
+mod quantize;
 mod score;
 
 use pyo3::prelude::*;
@@ -28,6 +30,8 @@ mod _native {
     use crate::load::{load, load_copy};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::quantize::quantize;
     #[pymodule_export]
     use crate::score::Scorer;
 

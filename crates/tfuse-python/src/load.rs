@@ -19,7 +19,7 @@ pub enum Names {
 }
 
 impl Names {
-    fn into_vec(self) -> Vec<String> {
+    pub fn into_vec(self) -> Vec<String> {
         match self {
             Self::One(name) => vec![name],
             Self::Many(names) => names,
