@@ -19,12 +19,12 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
 import numpy as np
 import tensorflow as tf
-import tfuse
 from ai_edge_litert.interpreter import Interpreter
-from tfuse._native import flatten
 
+import tfuse
 from cache import Arrays
 from check import rms
+from tfuse._native import flatten
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/digits"
 SAMPLES = 48  # for calibrating, and as many again for measuring
@@ -72,7 +72,7 @@ def answers(subject: Subject, folder: Path, ranges: str) -> list[list[Arrays]]:
     frozen, spec = folder / "frozen", subject.spec
     feed = list(subject.rows[0]) if "fetch" in spec else []
     flatten(subject.model, frozen, spec.get("signature"), spec.get("tags"), feed, spec.get("fetch", []))
-    keys = {name: it.name for it in tfuse.load(frozen).inputs for name in (it.name, it.tensor_name)}
+    keys = {name: key for key, it in tfuse.load(frozen).inputs.items() for name in (key, it.tensor_name)}
     rows = [{keys[name]: it for name, it in row.items()} for row in subject.rows]
     calibration, trial = rows[:SAMPLES], rows[SAMPLES:]
 

@@ -1,4 +1,4 @@
-"""Puts each whole model of a corpus through explain, opt, edit, quantize and split, with Chromium and TensorFlow as judges.
+"""Puts a corpus's whole models through explain, opt, edit, quantize and split, with Chromium and TensorFlow as judges.
 
 Usage: python tests/workbench/check_workbench.py CORPUS [PART_OF_A_NAME]...
 """
@@ -92,9 +92,9 @@ class Subject:
         self.check(self.by_key(lambda inputs: frozen.call(inputs, self.frozen_key), self.signature))
 
     def quantize(self):
-        """TensorFlow's answers for the copy are tfuse's, but for codes that a last bit tips to their neighbours."""
-        keys = {it.name: key for key, it in self.signature.inputs.items()} if self.fetch else {}
-        calls = [{keys.get(name, name): value for name, value in inputs.items()} for inputs, _ in self.runs]
+        """A last bit can tip an activation to the next code, so the two may differ by less than quantising costs."""
+        keys = {it.name if self.fetch else key: key for key, it in self.signature.inputs.items()}
+        calls = [{keys[name]: value for name, value in inputs.items() if name in keys} for inputs, _ in self.runs]
         choice = {"tags": self.tags, "signature": self.frozen_key}
         for name, data in [("weights", None), ("int8", calls)]:
             report = tfuse.quantize(self.folder / "frozen", self.folder / name, calibrate=data, **choice)
@@ -103,9 +103,10 @@ class Subject:
             for inputs in calls:
                 got = ours.run(inputs)
                 for output, wanted in theirs.call(inputs, self.frozen_key).items():
-                    tolerance = max(self.case.spec.get("tolerance", 1e-4), 2 * errors.get(output, 0))
                     wanted = np.asarray(wanted, got[output].dtype)
-                    assert not (fault := cases.mismatch(got[output], wanted, tolerance)), f"{name}: {fault}"
+                    if fault := cases.mismatch(got[output], wanted, self.case.spec.get("tolerance")):
+                        distance = np.linalg.norm(got[output] - wanted) / np.linalg.norm(wanted)
+                        assert distance < errors.get(output, 0), f"{name}: {fault}"
 
     def products(self):
         found = json.loads(command("find", self.folder / "frozen", "--tags", ",".join(self.tags), PRODUCTS, "--json"))

@@ -134,7 +134,7 @@ def test_every_form_of_data_gives_the_same_model(dense, tmp_path):
     frame.to_parquet(tmp_path / "rows.parquet")
     for name in ("unnamed.NPZ.npz", "rows.csv", "rows.parquet"):
         tfuse("quantize", dense, "-o", tmp_path / f"from-{name}-", "--calibrate", tmp_path / name)
-    forms = [x, {"x": x, "label": x}, lambda: ([row[None]] for row in x), frame, tmp_path / "unnamed.NPZ.npz"]
+    forms = [[x[:0], x], {"x": x, "label": x}, lambda: ([row[None]] for row in x), frame, tmp_path / "unnamed.NPZ.npz"]
     for at, data in enumerate(forms):
         library.quantize(dense, tmp_path / f"from-{at}", calibrate=data)
     first, *others = [library.load(path).run({"x": x})["y"] for path in tmp_path.glob("from-*")]

@@ -27,6 +27,10 @@ impl Samples {
         let has_independent_rows = Traits::of(signature)?.joinable.is_ok();
         for batch in batches {
             let arrays = matched(signature, batch?)?;
+            let mut with_rows = arrays.iter().filter(|array| array.tensor.rank() > 0).peekable();
+            if with_rows.peek().is_some() && with_rows.all(|array| array.tensor.is_empty()) {
+                continue;
+            }
             for Array { input, tensor } in &arrays {
                 check_values(tensor, rows).with_context(|| format!("input '{}'", input.name()))?;
                 bytes += tensor.byte_size();
@@ -66,7 +70,6 @@ fn matched(signature: &Signature, batch: Call) -> Result<Vec<Array<'_>>> {
     let is_missing = |input: &&TensorInfo| !input.is_optional() && arrays.iter().all(|array| array.input != *input);
     let missing = signature.inputs().iter().filter(is_missing).join(", ");
     ensure!(missing.is_empty(), "it has nothing for {missing}");
-    ensure!(arrays.is_empty() || arrays.iter().any(|array| !array.tensor.is_empty()), "it is empty");
     Ok(arrays)
 }
 
