@@ -2,6 +2,7 @@
 
 mod bench;
 mod completions;
+mod convert;
 mod edit;
 mod explain;
 mod find;
@@ -47,6 +48,7 @@ pub enum Command {
     Quantize(quantize::Quantize),
     Edit(edit::Edit),
     Split(split::Split),
+    Convert(convert::Convert),
     Completions(completions::Completions),
 }
 
@@ -71,6 +73,7 @@ impl Command {
             Self::Quantize(command) => Box::new(|| command.run()),
             Self::Edit(command) => Box::new(|| command.run()),
             Self::Split(command) => Box::new(|| command.run()),
+            Self::Convert(command) => Box::new(|| command.run()),
             Self::Completions(command) => Box::new(|| command.run()),
         };
         match trace {

@@ -12,7 +12,8 @@ use tfuse_tensor::Result;
 impl Graph {
     /// Takes all state that these endpoints leave alone to be constant, whatever other signatures do to it.
     pub fn restrict_to(&mut self, endpoints: &[Endpoint]) -> Result<()> {
-        self.resources.get_mut().values().flat_map(State::behind).for_each(|state| state.set_written(false));
+        let states = self.resources.get_mut().values().flat_map(State::behind);
+        states.filter(|state| !self.unrestored.contains_key(&state.id())).for_each(|state| state.set_written(false));
         self.survey(endpoints)
     }
 

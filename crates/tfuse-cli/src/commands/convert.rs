@@ -1,0 +1,75 @@
+//! `tfuse convert`.
+
+use crate::files::Draft;
+use crate::model::note_version;
+use crate::terminal;
+use anyhow::Result;
+use std::io::Write;
+use std::path::PathBuf;
+use tfuse::internal::split_tags;
+use tfuse_lite::{Choice, Options, Source};
+
+/// Convert a model to a .tflite file, for LiteRT
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tfuse convert examples/digits/model -o digits.tflite
+  tfuse convert frozen.pb --feed x --fetch logits --quantize weights -o small.tflite")]
+pub struct Convert {
+    #[command(flatten)]
+    path: Location,
+
+    /// The file to write
+    #[arg(short, long, visible_alias = "output_file", value_name = "FILE")]
+    output: PathBuf,
+
+    /// A signature to keep [default: all]
+    #[arg(long = "signature", visible_alias = "saved_model_signature_key", value_name = "KEY")]
+    signatures: Vec<String>,
+
+    /// The tags of the graph [default: serve, or the only graph]
+    #[arg(long, visible_alias = "saved_model_tag_set", value_name = "A,B")]
+    tags: Option<String>,
+
+    /// A tensor to make an input, in place of the usual ones
+    #[arg(long, value_name = "TENSOR")]
+    feed: Vec<String>,
+
+    /// A tensor to make an output, in place of the usual ones
+    #[arg(long, value_name = "TENSOR")]
+    fetch: Vec<String>,
+
+    /// Write TensorFlow's ops that have no builtin form as Flex ops
+    #[arg(long)]
+    select_tf_ops: bool,
+
+    /// Write any other op that has no builtin form as a custom op
+    #[arg(long, alias = "allow_custom_ops")]
+    allow_custom_ops: bool,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Location {
+    /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
+    model: Option<PathBuf>,
+
+    /// The model, as tflite_convert takes it
+    #[arg(long = "saved_model_dir", value_name = "MODEL")]
+    saved_model_dir: Option<PathBuf>,
+}
+
+impl Convert {
+    pub fn run(self) -> Result<()> {
+        let path = self.path.model.or(self.path.saved_model_dir).expect("clap requires one of the two");
+        let draft = Draft::new(&self.output)?;
+        let [feed, fetch] = [self.feed, self.fetch].map(|names| Some(names).filter(|names| !names.is_empty()));
+        let tags = self.tags.map(|tags| split_tags(&tags).map(str::to_owned).collect());
+        let source = Source::open(&path, &Choice { signatures: self.signatures, tags, feed, fetch })?;
+        note_version(&path, source.version());
+        let options = Options { select_tf_ops: self.select_tf_ops, allow_custom_ops: self.allow_custom_ops };
+        let converted = source.convert(&options)?;
+        draft.finish(|out| Ok(out.write_all(&converted.bytes)?))?;
+        converted.notes.iter().for_each(terminal::note);
+        Ok(())
+    }
+}

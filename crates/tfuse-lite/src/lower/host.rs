@@ -1,0 +1,185 @@
+//! The host ops that builtin ops can compute.
+
+use super::Lowering;
+use crate::graph::{Builtin, Field, Id, Slot, type_code};
+use itertools::{Itertools, izip};
+use tfuse_host::array::{EnsureRank, Flatten, RangeLength, ShapeOf};
+use tfuse_host::boxes::{Overlap, Suppression};
+use tfuse_host::control::{Filler, Forget};
+use tfuse_host::math::{Accumulate, ArgExtreme, Assert, CheckFinite, Scan};
+use tfuse_host::scatter::{Combine, PartitionOrder, ScatterNd, StitchOrder};
+use tfuse_host::search::{Batching, Bincount, Bucketize, TopK, Unique, Where};
+use tfuse_host::segments::{Divisor, GatheredSegments, SortedSegments, UnsortedSegments};
+use tfuse_host::sparse::SparseToDense;
+use tfuse_ir::{HostOp, Node, Shared};
+use tfuse_tensor::{DType, Result, Tensor, unsupported};
+
+type Host = Shared<dyn HostOp>;
+
+impl Lowering<'_> {
+    pub(super) fn host(&self, node: &Node, host: &Host) -> Result<Vec<Id>> {
+        if let Some(kept) = host.downcast() {
+            return self.kept(node, kept);
+        }
+        // A converted model takes its inputs to be valid.
+        if host.downcast::<Assert>().is_some() || host.downcast::<CheckFinite>().is_some() {
+            return Ok(Vec::new());
+        }
+        let single = [Self::list_op, Self::shape_op, Self::complex_op];
+        if let Some(result) = single.iter().find_map(|lower| lower(self, node, host).transpose()) {
+            return Ok(vec![result?]);
+        }
+        if let Some(results) = self.state_op(node, host)? {
+            return Ok(results);
+        }
+        if node.inputs.iter().any(|&input| self.function.ty(input).shape.is_none()) {
+            unsupported!("the rank of an input is not known before the run");
+        }
+        let found = self.search_op(node, host).or_else(|| Some(vec![self.scatter_op(node, host)?]));
+        let Some(results) = found else { unsupported!("no builtin op computes it") };
+        // Kernels give positions in a dtype of their own choice.
+        Ok(izip!(results, &node.outputs).map(|(id, &value)| self.cast(id, self.function.ty(value).dtype)).collect())
+    }
+
+    fn shape_op(&self, node: &Node, host: &Host) -> Result<Option<Id>> {
+        let inputs = self.ids(&node.inputs);
+        Ok(Some(if let Some(ShapeOf { dtype }) = host.downcast() {
+            self.cast(self.shape_of(inputs[0]), *dtype)
+        } else if let Some(Flatten) = host.downcast() {
+            self.flatten(inputs[0])
+        } else if host.downcast::<EnsureRank>().is_some() || host.downcast::<Forget>().is_some() {
+            inputs[0]
+        } else if let Some(Filler { dtype, sizes }) = host.downcast() {
+            self.broadcast(self.zero(*dtype), self.ints(sizes.iter().map(|&size| size as i64)))
+        } else if let Some(RangeLength) = host.downcast() {
+            let steps = self.unary(Builtin::Abs, self.div(self.sub(inputs[1], inputs[0]), inputs[2]));
+            self.cast(self.unary(Builtin::Ceil, steps), DType::I64)
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    fn search_op(&self, node: &Node, host: &Host) -> Option<Vec<Id>> {
+        let (inputs, outputs) = (self.ids(&node.inputs), self.slots(&node.outputs));
+        let positions = |output: usize| Slot::new(DType::I32, outputs[output].shape.clone());
+        let (int32, &x) = (vec![(0, Field::Byte(type_code(DType::I32)))], inputs.first()?);
+        Some(if let Some(&ArgExtreme { largest, axis, .. }) = host.downcast() {
+            let builtin = if largest { Builtin::ArgMax } else { Builtin::ArgMin };
+            vec![self.op(builtin, &[x, self.ints([axis as i64])], int32, positions(0))]
+        } else if let Some(&Scan { accumulate: Accumulate::Sum, axis, exclusive, reverse }) = host.downcast() {
+            let fields = vec![(0, Field::flag(exclusive)), (1, Field::flag(reverse))];
+            self.op_multi(Builtin::Cumsum, &[x, self.scalar(DType::I32, axis as f64)], fields, outputs)
+        } else if let Some(TopK { .. }) = host.downcast() {
+            let count = self.reshape(self.as_size(inputs[1]), &[]);
+            self.op_multi(Builtin::TopK, &[x, count], Vec::new(), vec![outputs[0].clone(), positions(1)])
+        } else if let Some(Unique { with_counts: false, .. }) = host.downcast() {
+            self.op_multi(Builtin::Unique, &[x], int32, vec![outputs[0].clone(), positions(1)])
+        } else if let Some(Bucketize { boundaries }) = host.downcast() {
+            self.op_multi(Builtin::Bucketize, &[x], vec![(0, Field::Floats(boundaries.clone()))], outputs)
+        } else if let Some(Where) = host.downcast() {
+            self.op_multi(Builtin::Where, &[self.cast(x, DType::Bool)], Vec::new(), outputs)
+        } else if let Some(&PartitionOrder { count }) = host.downcast() {
+            let (partitions, column) = (self.flatten(x), Slot::new(DType::I64, Some(vec![None, Some(1)])));
+            let places = |part| self.op(Builtin::Where, &[self.equal(partitions, part as f64)], vec![], column.clone());
+            (0..count).map(|part| self.flatten(places(part))).collect()
+        } else if let Some(&Suppression { overlap: Overlap::Iou, pad }) = host.downcast() {
+            self.suppress(&inputs, pad, &outputs)?
+        } else {
+            return None;
+        })
+    }
+
+    fn suppress(&self, inputs: &[Id], pad: bool, outputs: &[Slot]) -> Option<Vec<Id>> {
+        let (&sigma, operands) = inputs.split_last()?;
+        self.data(sigma).filter(|sigma| *sigma == Tensor::scalar(0f32))?;
+        let slots = [vec![None], Vec::new()].map(|sizes| Slot::new(DType::I32, Some(sizes)));
+        let [padded, count] = self.op_multi(Builtin::Suppress, operands, Vec::new(), slots.into())[..] else {
+            return None;
+        };
+        let chosen = self.head(padded, self.as_size(count));
+        let scores = if pad {
+            self.fault("NON_MAX_SUPPRESSION_V4 gives no padded scores", &[], outputs[1].clone())
+        } else {
+            self.gather(inputs[1], chosen, 0)
+        };
+        Some(vec![if pad { padded } else { chosen }, scores, count])
+    }
+
+    fn scatter_op(&self, node: &Node, host: &Host) -> Option<Id> {
+        let (inputs, output) = (self.ids(&node.inputs), self.slot(*node.outputs.first()?));
+        Some(if let Some(&UnsortedSegments { combine }) = host.downcast() {
+            self.segments(combine, inputs[0], inputs[1], inputs[2], output)?
+        } else if let Some(&SortedSegments { combine: Combine::Add, divisor }) = host.downcast() {
+            self.segment_sums(divisor, inputs[0], inputs[1], self.count_of(inputs[1]), output)?
+        } else if let Some(&GatheredSegments { divisor }) = host.downcast() {
+            let count = inputs.get(3).copied().unwrap_or_else(|| self.count_of(inputs[2]));
+            self.segment_sums(divisor, self.gather(inputs[0], inputs[1], 0), inputs[2], count, output)?
+        } else if let Some(StitchOrder) = host.downcast() {
+            let count = self.axis_size(inputs[0], 0);
+            let slot = Slot::new(DType::I32, Some(vec![None]));
+            let last =
+                self.segments(Combine::MaxOrUpdate, self.iota(count), inputs[0], self.count_of(inputs[0]), slot)?;
+            self.select(self.less(last, 0.0), count, last)
+        } else if let Some(&Bincount { batching: Batching::None | Batching::Dense, binary }) = host.downcast() {
+            self.bincount(&inputs, binary, output)?
+        } else if let Some(&ScatterNd { combine, skip_bad: false }) = host.downcast() {
+            let (indices, shape) = (self.cast(inputs[1], DType::I32), self.shape_of(inputs[0]));
+            self.sizes(indices).get(1)?;
+            let spread = self.op(Builtin::ScatterNd, &[indices, inputs[2], shape], Vec::new(), output);
+            match combine {
+                Combine::Add if self.dtype(spread).is_number() => self.add(inputs[0], spread),
+                Combine::Sub => self.sub(inputs[0], spread),
+                _ => return None,
+            }
+        } else if let Some(SparseToDense { .. }) = host.downcast() {
+            let operands = [self.cast(inputs[0], DType::I32), self.cast(inputs[1], DType::I32), inputs[2], inputs[3]];
+            self.op(Builtin::SparseToDense, &operands, vec![(0, Field::flag(false))], output)
+        } else {
+            return None;
+        })
+    }
+
+    /// One more than the greatest of some numbers, or 0 for none.
+    fn count_of(&self, ids: Id) -> Id {
+        let ids = self.concat(&[self.cast(self.flatten(ids), DType::I32), self.ints([-1])], 0);
+        self.add(self.reduce(Builtin::ReduceMax, ids, &[0]), 1.0)
+    }
+
+    fn segments(&self, combine: Combine, data: Id, ids: Id, count: Id, output: Slot) -> Option<Id> {
+        let builtin = match combine {
+            Combine::Add => Builtin::SegmentSum,
+            Combine::Mul => Builtin::SegmentProduct,
+            Combine::MinOrUpdate => Builtin::SegmentMin,
+            Combine::MaxOrUpdate => Builtin::SegmentMax,
+            _ => return None,
+        };
+        let operands = [data, self.cast(ids, DType::I32), self.as_size(count)];
+        (!self.sizes(ids).is_empty()).then(|| self.op(builtin, &operands, Vec::new(), output))
+    }
+
+    fn segment_sums(&self, divisor: Divisor, data: Id, ids: Id, count: Id, output: Slot) -> Option<Id> {
+        let (column, dtype) = ([None].into_iter().pad_using(output.rank(), |_| Some(1)).collect_vec(), output.dtype);
+        let sums = self.segments(Combine::Add, data, ids, count, output)?;
+        let ones = self.broadcast(self.scalar(dtype, 1.0), self.shape_of(ids));
+        let terms = self.segments(Combine::Add, ones, ids, count, Slot::new(dtype, Some(vec![None])))?;
+        let terms = self.reshape(self.max(terms, 1.0), &column);
+        Some(match divisor {
+            Divisor::One => sums,
+            Divisor::Count => self.div(sums, terms),
+            Divisor::RootOfCount => self.div(sums, self.unary(Builtin::Sqrt, terms)),
+        })
+    }
+
+    /// Only without weights, and for values that are all counted together.
+    fn bincount(&self, inputs: &[Id], binary: bool, output: Slot) -> Option<Id> {
+        let &[values, weights, size] = inputs else { return None };
+        if output.rank() != 1 || !self.sizes(weights).contains(&Some(0)) {
+            return None;
+        }
+        let (values, size) = (self.flatten(values), self.reshape(size, &[]));
+        let ids = self.select(self.less(values, size), values, -1.0);
+        let ones = self.broadcast(self.scalar(DType::I32, 1.0), self.shape_of(ids));
+        let counts = self.segments(Combine::Add, ones, ids, size, Slot::new(DType::I32, output.shape))?;
+        Some(if binary { self.min(counts, 1.0) } else { counts })
+    }
+}

@@ -1,0 +1,48 @@
+"""The command, and LiteRT as the judge of what it writes."""
+
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+BINARY = os.environ.get("TFUSE_BINARY", Path(__file__).parents[2] / "target/debug/tfuse")
+RESOLVERS = {"XNNPACK": OpResolverType.AUTO, "plain kernels": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES}
+NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+
+
+def run_converter(*arguments):
+    return subprocess.run([BINARY, "convert", *map(str, arguments)], capture_output=True, text=True)
+
+
+class Runtime:
+    """One loaded file, whose calls share its state."""
+
+    def __init__(self, path, resolver=OpResolverType.AUTO):
+        self.interpreter = Interpreter(model_path=str(path), experimental_op_resolver_type=resolver)
+
+    def __call__(self, inputs, key=None):
+        runner = self.interpreter.get_signature_runner(key)
+        # LiteRT takes strings only as fixed-width bytes.
+        return runner(**{name: x.astype(bytes) if x.dtype == object else x for name, x in inputs.items()})
+
+
+def parsed(path):
+    return schema.ModelT.InitFromPackedBuf(Path(path).read_bytes())
+
+
+def op_name(model, operator):
+    code = model.operatorCodes[operator.opcodeIndex]
+    return code.customCode.decode() if code.customCode else NAMES[code.builtinCode]
+
+
+def ops_of(path):
+    model = parsed(path)
+    return Counter(op_name(model, operator) for graph in model.subgraphs for operator in graph.operators or [])
+
+
+def relative_error(got, want):
+    return float(np.linalg.norm(got.astype("f8") - want) / np.linalg.norm(want))
