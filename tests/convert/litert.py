@@ -46,3 +46,17 @@ def ops_of(path):
 
 def relative_error(got, want):
     return float(np.linalg.norm(got.astype("f8") - want) / np.linalg.norm(want))
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, "float32")
+
+
+def weights(*shape):
+    """They keep the size of what passes through them."""
+    return normal(*shape, seed=1) / np.float32(np.sqrt(np.prod(shape[:-1])))
+
+
+def batches(*shape):
+    """Calls with one input, whose batch grows and shrinks."""
+    return [{"x": normal(rows, *shape)} for rows in (1, 5, 2)]

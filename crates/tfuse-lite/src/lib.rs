@@ -9,39 +9,53 @@ mod faults;
 mod fuse;
 mod graph;
 mod lower;
+mod quantize;
+mod source;
 mod translate;
 mod write;
 
+pub use source::{Choice, Source};
+
 use faults::{Escape, Faults};
-use itertools::{Itertools, izip};
-use std::path::Path;
-use tfuse_format::Weights;
-use tfuse_tensor::{Result, traced};
-use tfuse_tf::{Endpoint, Fallback, Graph};
+use itertools::izip;
+use quantize::{Grids, Storage};
+use std::str::FromStr;
+use tfuse_ir::Function;
+use tfuse_quant::{Method, Samples};
+use tfuse_tensor::{Error, Result, bail, ensure, traced};
+use write::Signature;
 
-/// The key of the one signature that a GraphDef, or fed and fetched tensors, give.
-const DEFAULT_KEY: &str = "serving_default";
+/// What is narrower than float32 in the file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Float16,
+    /// int8 weights.
+    Weights,
+    /// int8 weights and activations.
+    Int8,
+}
 
-/// The part of a model to convert.
-#[derive(Default)]
-pub struct Choice {
-    /// None stands for all.
-    pub signatures: Vec<String>,
-    pub tags: Option<Vec<String>>,
-    pub feed: Option<Vec<String>>,
-    pub fetch: Option<Vec<String>>,
+impl FromStr for Form {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "float16" => Ok(Self::Float16),
+            "weights" => Ok(Self::Weights),
+            "int8" => Ok(Self::Int8),
+            _ => bail!("'{text}' is none of float16, weights and int8"),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Options {
+    pub form: Option<Form>,
+    /// For the signature that [`Source::load`] loads. They imply [`Form::Int8`].
+    pub samples: Option<Samples>,
+    pub ranges: Method,
     pub select_tf_ops: bool,
     pub allow_custom_ops: bool,
-}
-
-pub struct Source {
-    graph: Graph,
-    keys: Vec<String>,
-    endpoints: Vec<Endpoint>,
 }
 
 pub struct Converted {
@@ -50,60 +64,62 @@ pub struct Converted {
     pub notes: Vec<String>,
 }
 
-impl Source {
-    pub fn open(path: &Path, choice: &Choice) -> Result<Self> {
-        let mut graph = Graph::open(path, choice.tags.as_deref(), Weights::Mapped)?;
-        let in_model = |error: tfuse_tensor::Error| error.at(path.display());
-        let (keys, endpoints): (_, Vec<_>) = chosen(&graph, choice).map_err(in_model)?.into_iter().unzip();
-        graph.restrict_to(&endpoints).map_err(in_model)?;
-        Ok(Self { graph, keys, endpoints })
-    }
-
-    /// The version that was taken, if the path was a folder of numbered versions.
-    pub fn version(&self) -> Option<u64> {
-        self.graph.file().version
-    }
-
-    pub fn convert(&self, options: &Options) -> Result<Converted> {
-        self.converted(options).map_err(|error| error.at(self.graph.file().path.display()))
-    }
-
-    fn converted(&self, options: &Options) -> Result<Converted> {
-        let (state, mut faults, mut signatures) = (lower::State::default(), Faults::default(), Vec::new());
-        for (key, endpoint) in izip!(&self.keys, &self.endpoints) {
-            let translated = traced!("translate", signature = key; translate::translate(&self.graph, endpoint, &state));
-            let (_, program) = translated.map_err(|error| error.at(format_args!("signature '{key}'")))?;
-            faults.note(key, &program, options);
-            signatures.push(write::Signature { key, endpoint, program });
-        }
-        faults.refuse()?;
-        for signature in &mut signatures {
-            traced!("fuse"; fuse::fuse(&mut signature.program))?;
-        }
-        let escape = |op: &str| Escape::allowed(op, options);
-        let bytes = traced!("write"; write::write(signatures, state.initialiser(), &escape))?;
-        Ok(Converted { bytes, notes: faults.notes() })
-    }
+pub fn convert(source: &Source, options: &Options) -> Result<Converted> {
+    let is_int8 = options.form.is_none_or(|form| form == Form::Int8);
+    ensure!(is_int8 || options.samples.is_none(), "calibration data serves only the form int8");
+    converted(source, options).map_err(|error| error.at(source.graph.file().path.display()))
 }
 
-fn chosen(graph: &Graph, choice: &Choice) -> Result<Vec<(String, Endpoint)>> {
-    let Choice { signatures, feed, fetch, .. } = choice;
-    let keys = match &signatures[..] {
-        [] if fetch.is_some() || graph.file().folder.is_none() => vec![None],
-        [] if feed.is_some() || graph.signature_keys().is_empty() => vec![Some(graph.signature_key(None)?)],
-        [] => graph.signature_keys().into_iter().map(Some).collect(),
-        keys => keys.iter().unique().map(|key| Some(key.as_str())).collect(),
+fn converted(source: &Source, options: &Options) -> Result<Converted> {
+    let (state, mut faults) = (lower::State::default(), Faults::default());
+    let (mut signatures, mut functions) = (Vec::new(), Vec::new());
+    for (key, endpoint) in source.signatures() {
+        let translated = traced!("translate", signature = key; translate::translate(&source.graph, endpoint, &state));
+        let (function, program) = translated.map_err(|error| error.at(format_args!("signature '{key}'")))?;
+        faults.note(key, &program, options);
+        signatures.push(Signature { key, endpoint, program });
+        functions.push(function);
+    }
+    faults.refuse()?;
+    traced!("fuse"; signatures.iter_mut().try_for_each(|signature| fuse::fuse(&mut signature.program)))?;
+    let mut notes = faults.notes();
+    traced!("quantize"; narrow(&mut signatures, functions, options, &mut notes))?;
+    let escape = |op: &str| Escape::allowed(op, options);
+    let bytes = traced!("write"; write::write(signatures, state.initialiser(), &escape))?;
+    Ok(Converted { bytes, notes })
+}
+
+fn narrow(
+    signatures: &mut [Signature],
+    functions: Vec<Function>,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    let form = options.form.or(options.samples.as_ref().map(|_| Form::Int8));
+    let storage = match form {
+        Some(Form::Float16) => Storage::Float16,
+        Some(Form::Weights | Form::Int8) => Storage::Int8,
+        None if functions.iter().any(quantize::has_int8_weights) => Storage::Lossless,
+        None => return Ok(()),
     };
-    // LiteRT's plain interface calls the first.
-    let keys = keys.into_iter().sorted_by_key(|&key| key != Some(DEFAULT_KEY));
-    let endpoint = |key: Option<&str>| {
-        let mut endpoint = graph.endpoint(key, feed.as_deref(), fetch.as_deref())?;
-        // A file has no optional inputs, so a placeholder that nobody asked for keeps its default.
-        if key.is_none() && feed.is_none() {
-            endpoint.inputs.retain(|port| !matches!(port.fallback, Some(Fallback::Unfed)));
+    let (mut samples, mut layers) = (options.samples.as_ref(), 0);
+    for (Signature { key, endpoint, program }, function) in izip!(signatures, functions) {
+        if matches!(form, None | Some(Form::Int8)) {
+            let observe =
+                |samples| traced!("calibrate"; quantize::observe(function, endpoint, program, samples, options.ranges));
+            let grids = samples.take().map_or(Ok(Grids::default()), observe)?;
+            let count = quantize::integer_layers(program, grids, storage)?;
+            if count == 0 && form.is_some() {
+                notes.push(format!("no layer of signature '{key}' has ranges, so its activations stay float32"));
+            }
+            layers += count;
         }
-        endpoint.inputs = endpoint.inputs.iter().unique_by(|port| port.source()).cloned().collect();
-        Ok((key.unwrap_or(DEFAULT_KEY).to_owned(), endpoint))
-    };
-    keys.map(endpoint).collect()
+        quantize::store_weights(program, storage)?;
+    }
+    let has_ranges = form != Some(Form::Int8) || options.samples.is_some() || layers > 0;
+    ensure!(
+        has_ranges,
+        "int8 activations need ranges, and no layer has FakeQuant nodes around it: give data to calibrate on"
+    );
+    Ok(())
 }

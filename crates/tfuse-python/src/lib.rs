@@ -5,6 +5,7 @@ mod arrays;
 mod calibration;
 #[allow(unsafe_code)]
 mod capsules;
+mod convert;
 mod error;
 mod flatten;
 mod info;
@@ -20,6 +21,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::convert::convert;
     #[pymodule_export]
     use crate::error::Error;
     #[pymodule_export]

@@ -1,5 +1,6 @@
 //! `tfuse convert`.
 
+use crate::calibration::Calibration;
 use crate::files::Draft;
 use crate::model::note_version;
 use crate::terminal;
@@ -7,7 +8,7 @@ use anyhow::Result;
 use std::io::Write;
 use std::path::PathBuf;
 use tfuse::internal::split_tags;
-use tfuse_lite::{Choice, Options, Source};
+use tfuse_lite::{Choice, Form, Options, Source};
 
 /// Convert a model to a .tflite file, for LiteRT
 #[derive(clap::Args)]
@@ -38,6 +39,13 @@ pub struct Convert {
     #[arg(long, value_name = "TENSOR")]
     fetch: Vec<String>,
 
+    /// What to narrow: float16 (weights), weights (to int8), or int8 (activations too, which --calibrate implies)
+    #[arg(long, value_name = "FORM")]
+    quantize: Option<Form>,
+
+    #[command(flatten)]
+    calibration: Calibration,
+
     /// Write TensorFlow's ops that have no builtin form as Flex ops
     #[arg(long)]
     select_tf_ops: bool,
@@ -64,10 +72,17 @@ impl Convert {
         let draft = Draft::new(&self.output)?;
         let [feed, fetch] = [self.feed, self.fetch].map(|names| Some(names).filter(|names| !names.is_empty()));
         let tags = self.tags.map(|tags| split_tags(&tags).map(str::to_owned).collect());
-        let source = Source::open(&path, &Choice { signatures: self.signatures, tags, feed, fetch })?;
+        let source = Source::open(&path, Choice { signatures: self.signatures, tags, feed, fetch })?;
         note_version(&path, source.version());
-        let options = Options { select_tf_ops: self.select_tf_ops, allow_custom_ops: self.allow_custom_ops };
-        let converted = source.convert(&options)?;
+        let model = self.calibration.calibrate.as_ref().map(|_| source.load()).transpose()?;
+        let options = Options {
+            form: self.quantize,
+            samples: model.map_or(Ok(None), |model| self.calibration.read(model.default_signature()))?,
+            ranges: self.calibration.ranges,
+            select_tf_ops: self.select_tf_ops,
+            allow_custom_ops: self.allow_custom_ops,
+        };
+        let converted = tfuse_lite::convert(&source, &options)?;
         draft.finish(|out| Ok(out.write_all(&converted.bytes)?))?;
         converted.notes.iter().for_each(terminal::note);
         Ok(())

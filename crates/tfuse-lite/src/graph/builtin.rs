@@ -111,6 +111,8 @@ builtins! {
     Prelu PRELU 54 0 FLOAT 4 [1, 1];
     Product REDUCE_PROD 81 27 WIDE 8 [1, 2];
     Quantize QUANTIZE 114 0 ANY 8 [1, 1];
+    RandomNormal RANDOM_STANDARD_NORMAL 146 114 ANY 8 [1, 1];
+    RandomUniform RANDOM_UNIFORM 148 114 ANY 8 [1, 1];
     Range RANGE 96 0 NARROW 1 [1, 1];
     ReadVariable READ_VARIABLE 143 0 ANY 8 [1, 1];
     Real REAL 134 0 COMPLEX 8 [1, 1];

@@ -80,6 +80,10 @@ impl Lowering<'_> {
             Binary::Add => Builtin::Add,
             Binary::Sub => Builtin::Sub,
             Binary::Mul => Builtin::Mul,
+            Binary::Div | Binary::FloorDiv if self.dtype(a) == DType::I64 => {
+                let rest = self.arithmetic(if binary == Binary::Div { Binary::Rem } else { Binary::FloorMod }, a, b)?;
+                return Ok(self.exact_quotient(self.sub(a, rest), b));
+            }
             Binary::Div => Builtin::Div,
             Binary::FloorDiv => Builtin::FloorDiv,
             Binary::FloorMod => Builtin::FloorMod,
@@ -98,6 +102,16 @@ impl Lowering<'_> {
             _ => unsupported!("no builtin op computes it bit by bit"),
         };
         Ok(self.binary(builtin, a, b))
+    }
+
+    /// No kernel divides int64. Each estimate in float32 settles 22 more bits of a multiple's quotient.
+    fn exact_quotient(&self, multiple: Id, divisor: Id) -> Id {
+        let estimate = |rest: Id| {
+            let quotient = self.div(self.cast(rest, DType::F32), self.cast(divisor, DType::F32));
+            self.cast(self.unary(Builtin::Round, quotient), DType::I64)
+        };
+        let refined = |known: Id| self.add(known, estimate(self.sub(multiple, self.mul(known, divisor))));
+        refined(refined(estimate(multiple)))
     }
 }
 

@@ -7,6 +7,7 @@ use tfuse_host::array::{EnsureRank, Flatten, RangeLength, ShapeOf};
 use tfuse_host::boxes::{Overlap, Suppression};
 use tfuse_host::control::{Filler, Forget};
 use tfuse_host::math::{Accumulate, ArgExtreme, Assert, CheckFinite, Scan};
+use tfuse_host::random::{Distribution, Sample, Source};
 use tfuse_host::scatter::{Combine, PartitionOrder, ScatterNd, StitchOrder};
 use tfuse_host::search::{Batching, Bincount, Bucketize, TopK, Unique, Where};
 use tfuse_host::segments::{Divisor, GatheredSegments, SortedSegments, UnsortedSegments};
@@ -51,6 +52,13 @@ impl Lowering<'_> {
             inputs[0]
         } else if let Some(Filler { dtype, sizes }) = host.downcast() {
             self.broadcast(self.zero(*dtype), self.ints(sizes.iter().map(|&size| size as i64)))
+        } else if let Some(Sample { distribution, dtype: DType::F32, source: Source::Fresh }) = host.downcast() {
+            let builtin = match distribution {
+                Distribution::Uniform => Builtin::RandomUniform,
+                Distribution::Normal => Builtin::RandomNormal,
+                _ => return Ok(None),
+            };
+            self.op(builtin, &[self.cast(inputs[0], DType::I32)], Vec::new(), self.slot(node.outputs[0]))
         } else if let Some(RangeLength) = host.downcast() {
             let steps = self.unary(Builtin::Abs, self.div(self.sub(inputs[1], inputs[0]), inputs[2]));
             self.cast(self.unary(Builtin::Ceil, steps), DType::I64)

@@ -14,6 +14,7 @@ mod patterns;
 mod products;
 mod sizes;
 mod state;
+mod tables;
 
 pub use kept::has_builtin;
 pub use state::State;
@@ -117,7 +118,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn failed(&self, node: &Node, cause: &str) -> Vec<Id> {
-        let inputs = self.ids(&node.inputs);
+        // A handle is no fault of its own.
+        let inputs = self.ids(&node.inputs).into_iter().filter(|&id| self.dtype(id) != DType::Resource).collect_vec();
         let mut writes = false;
         self.function.walk_node(node, &mut |inner| {
             let has_handle = inner.inputs.iter().any(|&input| self.function.ty(input).dtype == DType::Resource);

@@ -5,10 +5,10 @@ use crate::emit::Emitter;
 use crate::graph::{Builtin, Field, Id, Program, Slot, type_code};
 use std::cell::RefCell;
 use tfuse_host::scatter::Combine;
-use tfuse_host::tables::{ExportTable, FindInTable, Table};
+use tfuse_host::tables::FindInTable;
 use tfuse_host::variables::{AssignVariable, Change, ChangeVariable, ReadVariable, Variable};
 use tfuse_ir::{HostOp, Node, Shared, Value};
-use tfuse_tensor::{Budget, DType, Object, Result, Tensor, unsupported};
+use tfuse_tensor::{DType, Object, Result, Tensor, unsupported};
 
 /// The variables and tables that a model's signatures share. Their positions are their names.
 #[derive(Default)]
@@ -21,7 +21,12 @@ struct Resource {
 }
 
 impl State {
-    fn handle(&self, emitter: &Emitter, address: usize, contents: impl FnOnce() -> Result<Vec<Tensor>>) -> Result<Id> {
+    pub(super) fn handle(
+        &self,
+        emitter: &Emitter,
+        address: usize,
+        contents: impl FnOnce() -> Result<Vec<Tensor>>,
+    ) -> Result<Id> {
         let mut resources = self.0.borrow_mut();
         let known = resources.iter().position(|resource| resource.address == address);
         let number = known.unwrap_or(resources.len());
@@ -71,7 +76,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn resource<T: Send + Sync + 'static>(&self, handle: Value) -> Result<(&Tensor, &T, usize)> {
+    pub(super) fn resource<T: Send + Sync + 'static>(&self, handle: Value) -> Result<(&Tensor, &T, usize)> {
         let found = self.function.constant(handle).and_then(|it| Some((it, it.item::<Object>().ok()?.get::<T>()?)));
         let Some((tensor, resource)) = found else { unsupported!("its variable or table is not known before the run") };
         Ok((tensor, resource, std::ptr::from_ref(resource).addr()))
@@ -83,15 +88,6 @@ impl Lowering<'_> {
             value if value.dtype().is_plain() => Ok(vec![value]),
             value => unsupported!("LiteRT's variables cannot hold a {}", value.dtype()),
         })
-    }
-
-    fn table(&self, handle: Value) -> Result<Id> {
-        let (tensor, table, address) = self.resource::<Table>(handle)?;
-        let (ty, kinds) = (table.ty(), [[DType::String, DType::I64], [DType::I64, DType::String]]);
-        if !kinds.contains(&[ty.key_dtype, ty.value_dtype]) || !ty.value_shape.is_empty() {
-            unsupported!("LiteRT's tables map only strings to int64 and back");
-        }
-        self.state.handle(self, address, || ExportTable.run(vec![tensor.clone()], &Budget::with_memory(usize::MAX)))
     }
 
     pub(super) fn state_op(&self, node: &Node, host: &Shared<dyn HostOp>) -> Result<Option<Vec<Id>>> {
@@ -113,11 +109,7 @@ impl Lowering<'_> {
                 _ => unsupported!("no builtin op changes a part of a variable"),
             })?
         } else if let Some(FindInTable { is_fixed: true }) = host.downcast() {
-            if self.function.ty(node.inputs[2]).static_len() != Some(1) {
-                unsupported!("HASHTABLE_FIND takes one default for all keys");
-            }
-            let operands = [self.table(node.inputs[0])?, inputs[1], inputs[2]];
-            self.op_multi(Builtin::TableFind, &operands, Vec::new(), self.slots(&node.outputs))
+            vec![self.find_in_table(node)?]
         } else {
             return Ok(None);
         }))

@@ -58,7 +58,7 @@ impl HostOp for Kept {
 
 impl Importer<'_> {
     pub(super) fn lower_or_keep(&self, node: TypedNode, inputs: &[Value], keep: Keep) -> Result<Vec<Value>> {
-        let (builder, inputs) = (&self.builder, &self.with_implied_ranks(node, inputs)?);
+        let (builder, inputs) = (&self.builder, &self.with_implied_shapes(node, inputs)?);
         let lowered = if keep(&builder.origin()) {
             self.drafted_types(node, inputs).and_then(|types| self.kept(node, inputs, types, false))
         } else {
@@ -98,13 +98,22 @@ impl Importer<'_> {
         self.builder.host_multi(Kept { node: LateNode::new(node, self.producer_version), is_forced }, inputs, types)
     }
 
-    fn with_implied_ranks(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
+    fn with_implied_shapes(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
         let implied = IMPLIED_RANKS.iter().find(|(ops, _)| ops.contains(&node.def.op.as_str()));
         let mut inputs = inputs.to_vec();
         for (input, &rank) in izip!(&mut inputs, implied.map_or(&[][..], |(_, ranks)| ranks)) {
             if self.builder.ty(*input).shape.is_none() {
                 let ty = Type::new(self.builder.dtype(*input), self.builder.fresh_shape(rank));
                 *input = self.builder.host(EnsureRank { rank }, &[*input], ty)?;
+            }
+        }
+        // Open channels are the filter's, as they are in all but a grouped convolution.
+        if let ("Conv2D", [x, filter]) = (node.def.op.as_str(), &mut inputs[..]) {
+            let axis = if node.attr::<String>("data_format")? == "NCHW" { 1 } else { 3 };
+            let ([_, _, depth, _], shape) =
+                (self.builder.shape_of_rank(*filter)?, self.builder.shape_of_rank::<4>(*x)?);
+            if shape[axis].as_constant().is_none() {
+                *x = self.builder.with_dim(*x, axis, depth)?;
             }
         }
         Ok(inputs)

@@ -1,5 +1,6 @@
 //! For tfuse's own command line, Python package and server. It may change in any release.
 
+mod callable;
 mod generate;
 mod scoring;
 mod serving;
@@ -8,6 +9,7 @@ mod staging;
 use crate::compile::Program;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
+pub use callable::Callable;
 pub use generate::generate;
 pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};

@@ -1,0 +1,102 @@
+//! The model, and the signatures of it that are to be converted.
+
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+use tfuse::{LoadOptions, Model};
+use tfuse_format::Weights;
+use tfuse_ir::Op;
+use tfuse_tensor::{Error, Result};
+use tfuse_tf::{Endpoint, Fallback, Graph};
+
+/// The key of the one signature that a GraphDef, or fed and fetched tensors, give.
+const DEFAULT_KEY: &str = "serving_default";
+
+/// Each rank that is tried for an input costs an import.
+const MAX_TRIED_RANK: usize = 6;
+const MAX_TRIED_INPUTS: usize = 8;
+
+/// The part of a model to convert.
+#[derive(Default)]
+pub struct Choice {
+    /// None stands for all.
+    pub signatures: Vec<String>,
+    pub tags: Option<Vec<String>>,
+    pub feed: Option<Vec<String>>,
+    pub fetch: Option<Vec<String>>,
+}
+
+pub struct Source {
+    path: PathBuf,
+    choice: Choice,
+    pub(crate) graph: Graph,
+    /// With the model's own key, if there is one. `serving_default` is first, since LiteRT's plain interface calls that.
+    endpoints: Vec<(Option<String>, Endpoint)>,
+}
+
+impl Source {
+    pub fn open(path: &Path, choice: Choice) -> Result<Self> {
+        let mut graph = Graph::open(path, choice.tags.as_deref(), Weights::Mapped)?;
+        let mut choose = || {
+            let (keys, mut endpoints): (Vec<_>, Vec<_>) = chosen(&graph, &choice)?.into_iter().unzip();
+            graph.restrict_to(&endpoints)?;
+            endpoints.iter_mut().for_each(|endpoint| settle_ranks(&graph, endpoint));
+            Ok(keys.into_iter().zip(endpoints).collect())
+        };
+        let endpoints = choose().map_err(|error: Error| error.at(path.display()))?;
+        Ok(Self { path: path.to_owned(), choice, graph, endpoints })
+    }
+
+    /// The version that was taken, if the path was a folder of numbered versions.
+    pub fn version(&self) -> Option<u64> {
+        self.graph.file().version
+    }
+
+    /// The model, loaded for the first signature, which is the one that calibration data must fit.
+    pub fn load(&self) -> tfuse::Result<Model> {
+        let Choice { tags, feed, fetch, .. } = &self.choice;
+        let options = self.endpoints[0].0.iter().fold(LoadOptions::new(), LoadOptions::signature);
+        let options = tags.iter().fold(options, LoadOptions::tags);
+        let options = feed.iter().fold(options, LoadOptions::feed);
+        fetch.iter().fold(options, LoadOptions::fetch).load(&self.path)
+    }
+
+    pub(crate) fn signatures(&self) -> impl Iterator<Item = (&str, &Endpoint)> {
+        self.endpoints.iter().map(|(key, endpoint)| (key.as_deref().unwrap_or(DEFAULT_KEY), endpoint))
+    }
+}
+
+fn chosen(graph: &Graph, choice: &Choice) -> Result<Vec<(Option<String>, Endpoint)>> {
+    let Choice { signatures, feed, fetch, .. } = choice;
+    let keys = match &signatures[..] {
+        [] if fetch.is_some() || graph.file().folder.is_none() => vec![None],
+        [] if feed.is_some() || graph.signature_keys().is_empty() => vec![Some(graph.signature_key(None)?)],
+        [] => graph.signature_keys().into_iter().map(Some).collect(),
+        keys => keys.iter().unique().map(|key| Some(key.as_str())).collect(),
+    };
+    let endpoint = |key: Option<&str>| {
+        let mut endpoint = graph.endpoint(key, feed.as_deref(), fetch.as_deref())?;
+        // A file has no optional inputs, so a placeholder that nobody asked for keeps its default.
+        if key.is_none() && feed.is_none() {
+            endpoint.inputs.retain(|port| !matches!(port.fallback, Some(Fallback::Unfed)));
+        }
+        Ok((key.map(str::to_owned), endpoint))
+    };
+    keys.into_iter().sorted_by_key(|&key| key != Some(DEFAULT_KEY)).map(endpoint).collect()
+}
+
+/// Gives an input of unknown rank the one rank at which the model can run, if there is just one.
+fn settle_ranks(graph: &Graph, endpoint: &mut Endpoint) {
+    let unranked = endpoint.inputs.iter().positions(|port| port.shape.is_none()).take(MAX_TRIED_INPUTS).collect_vec();
+    for input in unranked {
+        let can_run = |rank: &usize| {
+            let mut trial = endpoint.clone();
+            trial.inputs[input].shape = Some(vec![None; *rank]);
+            graph.import_keeping(&trial, &|_| false).is_ok_and(|function| {
+                let mut nodes = function.body.nodes.iter().map(|&id| &function[id]);
+                !nodes.any(|node| matches!(&node.op, Op::Fail(failure) if !failure.unsupported))
+            })
+        };
+        let rank = (0..=MAX_TRIED_RANK).filter(can_run).exactly_one().ok();
+        endpoint.inputs[input].shape = rank.map(|rank| vec![None; rank]);
+    }
+}
