@@ -83,7 +83,9 @@ def answers(subject: Subject, folder: Path, ranges: str) -> list[list[Arrays]]:
     converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: calibration
     runs = [original, in_litert(converter.convert())]
 
-    tfuse.quantize(frozen, folder / "int8", calibrate=calibration, ranges=ranges)
+    report = tfuse.quantize(frozen, folder / "int8", calibrate=calibration, ranges=ranges)
+    if all(layer["input"] != "int8" for layer in report["layers"]):
+        raise ValueError("its layers are too small for tfuse to quantise")
     runs.append(tfuse.load(folder / "int8").run)
     tfuse.convert(frozen, folder / "int8.tflite", calibrate=calibration, ranges=ranges)
     runs.append(in_litert((folder / "int8.tflite").read_bytes()))
