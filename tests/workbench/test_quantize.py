@@ -80,6 +80,13 @@ def test_weights_shrink_in_tables_loops_and_every_kind_of_layer(tmp_path):
     assert 1e-4 < error(wanted["y"], model(inputs["ids"])) < 0.03
 
 
+def test_large_weights_stay_int8_in_memory(tmp_path):
+    weights, inputs = tf.Variable(normal(600, 500)), {"x": normal(3, 600)}
+    library.quantize(saved(tmp_path, lambda x: x @ weights, weights, x=[None, 600]), tmp_path / "int8")
+    assert "int8 weights gemm" in kernels(tmp_path / "int8", tmp_path, inputs)
+    assert error(library.load(tmp_path / "int8").run(inputs)["y"], Loaded(tmp_path / "int8").call(inputs)["y"]) < 1e-6
+
+
 @pytest.mark.parametrize("ranges", ["min-max", "percentile", "percentile=99.9", "least-error"])
 def test_convolutions_run_on_integers(tmp_path, ranges):
     shapes = [(1, 1, 10, 32), (3, 3, 32, 1), (2, 2, 32, 32)]

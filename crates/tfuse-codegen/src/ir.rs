@@ -159,6 +159,7 @@ pub enum VectorOp {
     Block(u8),
     /// Zero-extends the first bytes to lanes.
     WidenBytes,
+    WidenSignedBytes,
     /// The lowest byte of each lane, at the front.
     NarrowToBytes,
     /// Within each block, the bytes of the first operand that the second one's number.

@@ -1,11 +1,11 @@
 //! Which ops the CPU's kernels compute.
 
 use crate::kernels::program::{ENCODE_COST, binary_cost, carrier_of, cast_cost, lane_of, unary_cost};
-use crate::lower::{codes_for, takes_codes};
+use crate::lower::{codes_for, keeps_narrow, takes_weights};
 use tfuse_codegen::Isa;
 use tfuse_ir::{Function, Node, Op, Type};
 use tfuse_opt::cluster::{Demand, Policy, Verdict};
-use tfuse_tensor::{DType, Tensor};
+use tfuse_tensor::{DType, Dim, Tensor};
 
 /// Up to this many integers, such as a loop's counter, take the evaluator less time than entering a segment does.
 const FEW_ELEMENTS: usize = 16;
@@ -29,7 +29,7 @@ impl Policy for CpuPolicy {
         }
         if let (Op::MatMul | Op::Conv(_), &[left, right]) = (&node.op, &node.inputs[..])
             && function.ty(right).dtype == DType::I8
-            && !function.constant(right).is_some_and(|it| takes_codes(self.0, &node.op, function.ty(left).dtype, it))
+            && !function.constant(right).is_some_and(|it| takes_weights(self.0, &node.op, function.ty(left).dtype, it))
         {
             return Err("this processor has no exact product of these bytes");
         }
@@ -42,6 +42,10 @@ impl Policy for CpuPolicy {
 
     fn codes_for(&self, product: &Op, weights: &Tensor) -> Option<DType> {
         codes_for(self.0, product, weights)
+    }
+
+    fn keeps_narrow(&self, left: &[Dim], weights: &Tensor) -> bool {
+        keeps_narrow(left, weights)
     }
 }
 

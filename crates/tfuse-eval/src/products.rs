@@ -14,6 +14,7 @@ pub fn matmul(a: Tensor, b: Tensor, budget: &Budget) -> Result<Tensor> {
         (left, right) => bail!("cannot multiply matrices of shapes {left:?} and {right:?}"),
     };
     shape.extend([m, n]);
+    let b = if (a.dtype(), b.dtype()) == (DType::F32, DType::I8) { cast_within(b, DType::F32, budget)? } else { b };
     sum_of_products(
         result_dtype(&a, &b)?,
         [a, b],

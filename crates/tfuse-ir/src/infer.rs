@@ -38,6 +38,7 @@ impl Op {
             (Op::Cast(to), [from]) if to.is_plain() && from.is_plain() => return Ok(*to),
             (Op::Encode(codes), [DType::F32]) => return Ok(codes.dtype()),
             (Op::MatMul | Op::Conv(_), [DType::U8 | DType::I8, DType::I8]) => return Ok(DType::F32),
+            (Op::MatMul, [DType::F32, DType::I8]) => return Ok(DType::F32),
             (Op::Gather(_), [x, indices]) if indices.is_integer() => return Ok(*x),
             (Op::Select, [DType::Bool, a, b]) => (*a, a == b),
             (Op::Concat(_), [first, rest @ ..]) => (*first, rest.iter().all(|dtype| dtype == first)),

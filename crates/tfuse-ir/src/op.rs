@@ -46,6 +46,7 @@ pub enum Op {
     /// `([.., m, k], [.., k, n])`. The leading axes combine as in elementwise ops.
     ///
     /// This and `Conv` also take codes on the left and int8 on the right. They then sum in int32, and give float32.
+    /// This alone takes float32 with int8.
     MatMul,
     /// `([batch, spatial.., in], [window.., in / groups, out])`.
     Conv(Conv),

@@ -21,7 +21,7 @@ pub fn supports(op: Op, lane: Lane) -> bool {
         Op::Convert | Op::ShiftRightSigned(_) => lane.bytes() == 4,
         Op::Swap(bytes) | Op::ZipLow(bytes) | Op::ZipHigh(bytes) => usize::from(bytes) < VECTOR_BYTES,
         Op::Compare(compare) => compare != Compare::NotEqual,
-        Op::NarrowToBytes | Op::DotBytes | Op::DotBytesByFirst => lane == Lane::I32,
+        Op::WidenSignedBytes | Op::NarrowToBytes | Op::DotBytes | Op::DotBytesByFirst => lane == Lane::I32,
         Op::Block(_) | Op::EvenBlocks | Op::OddBlocks | Op::SignBits => false,
         Op::ShuffleBytes | Op::DotBytePairs | Op::DotHalves => false,
         Op::Add | Op::Sub | Op::And | Op::AndNot | Op::Or | Op::Xor | Op::ShiftLeft(_) | Op::ShiftRight(_) => true,
@@ -98,6 +98,7 @@ impl Assembler {
             Op::Swap(4) => emit!(code; rev64 V(r).S4, V(a).S4),
             Op::Swap(8) => emit!(code; ext V(r).B16, V(a).B16, V(a).B16, 8),
             Op::NarrowToBytes => emit!(code; xtn V(r).H4, V(a).S4; xtn V(r).B8, V(r).H8),
+            Op::WidenSignedBytes => emit!(code; sxtl V(r).H8, V(a).B8; sxtl V(r).S4, V(r).H4),
             Op::WidenBytes => {
                 emit!(code; uxtl V(r).H8, V(a).B8; uxtl V(r).S4, V(r).H4);
                 if bytes == 8 {

@@ -79,6 +79,12 @@ impl Kernel {
         self.lanewise(VectorOp::WidenBytes, [Vector { value: packed, lane }])
     }
 
+    /// `count` bytes, sign-extended to 32-bit lanes, and zeros.
+    pub fn load_signed_bytes(&self, address: Int, count: usize) -> Vector {
+        let packed = self.read_front(address, self.checked(Lane::I32, count));
+        self.lanewise(VectorOp::WidenSignedBytes, [Vector { value: packed, lane: Lane::I32 }])
+    }
+
     /// As [`load_bytes`](Self::load_bytes), of bytes that lie `stride` apart.
     pub fn load_bytes_strided(&self, lane: Lane, address: Int, stride: Int, count: usize) -> Vector {
         if stride == 1.into() {

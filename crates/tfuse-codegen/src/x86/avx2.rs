@@ -88,6 +88,7 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Swap(_) | Op::ZipLow(_) | Op::ZipHigh(_) | Op::FmaByFirst | Op::Maximum | Op::Minimum => return None,
         Op::Block(i) => (VEX_Vextractf128_xmmm128_ymm_imm8, ToBlock, Some(i)),
         Op::WidenBytes => (integer(lane, VEX_Vpmovzxbd_ymm_xmmm64, VEX_Vpmovzxbq_ymm_xmmm32), FromBlock, None),
+        Op::WidenSignedBytes => (integer(lane, VEX_Vpmovsxbd_ymm_xmmm64, INVALID), FromBlock, None),
         Op::ShuffleBytes => (VEX_Vpshufb_ymm_ymm_ymmm256, Binary, None),
         Op::DotBytePairs => (integer(lane, VEX_Vpmaddubsw_ymm_ymm_ymmm256, INVALID), Binary, None),
         Op::DotHalves => (integer(lane, VEX_Vpmaddwd_ymm_ymm_ymmm256, INVALID), Commutative, None),

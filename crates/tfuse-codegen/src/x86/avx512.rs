@@ -10,7 +10,7 @@ use crate::ir::{Compare, VectorOp};
 pub fn broadcasts(op: VectorOp) -> bool {
     use VectorOp::*;
     let moves = matches!(op, FromScalar | Broadcast | ZipLow(_) | ZipHigh(_) | EvenBlocks | OddBlocks | SignBits);
-    !moves && !matches!(op, WidenBytes | NarrowToBytes | DotBytePairs | DotHalves)
+    !moves && !matches!(op, WidenBytes | WidenSignedBytes | NarrowToBytes | DotBytePairs | DotHalves)
 }
 
 #[rustfmt::skip]
@@ -114,6 +114,7 @@ pub fn lookup(op: VectorOp, lane: Lane) -> Option<Entry> {
         Op::Block(i) => (EVEX_Vextractf32x4_xmmm128_k1z_zmm_imm8, ToBlock, Some(i)),
         Op::WidenBytes => (integer(lane,
             EVEX_Vpmovzxbd_zmm_k1z_xmmm128, EVEX_Vpmovzxbq_zmm_k1z_xmmm64), FromBlock, None),
+        Op::WidenSignedBytes => (integer(lane, EVEX_Vpmovsxbd_zmm_k1z_xmmm128, INVALID), FromBlock, None),
         Op::NarrowToBytes => (integer(lane, EVEX_Vpmovdb_xmmm128_k1z_zmm, INVALID), ToBlock, None),
         Op::DotBytes => (integer(lane, EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32, INVALID), Accumulating, None),
         Op::DotBytePairs => (integer(lane, EVEX_Vpmaddubsw_zmm_k1z_zmm_zmmm512, INVALID), Binary, None),

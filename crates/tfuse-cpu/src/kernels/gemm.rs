@@ -51,6 +51,8 @@ pub struct Panels {
     pub depth_stride: Size,
     /// Whether the last panel can be read at full width.
     pub is_padded: bool,
+    /// Whether they hold int8, which each step converts to float32.
+    pub are_narrow: bool,
 }
 
 /// What the inner loop fetches ahead of its use.
@@ -66,7 +68,11 @@ pub enum Ahead {
 impl Specification for Gemm {
     fn name(&self) -> String {
         let depth = self.depth.0.iter().map(|(size, _)| size).format("x");
-        let (kind, bytes) = if self.lane.is_float() { ("gemm", "") } else { ("int8 gemm", "x4") };
+        let (kind, bytes) = match self.lane {
+            Lane::I32 => ("int8 gemm", "x4"),
+            _ if self.right.are_narrow => ("int8 weights gemm", ""),
+            _ => ("gemm", ""),
+        };
         format!("{kind} b={} m={} n={} k={depth}{bytes}", self.batches, self.rows, self.columns)
     }
 
@@ -239,6 +245,9 @@ impl Strip<'_> {
         let step = |sums: &mut [Vector], left: Int, right: Int| {
             let load = |(j, span): (usize, &Span)| {
                 let count = if gemm.right.is_padded { lanes } else { span.count };
+                if gemm.right.are_narrow {
+                    return k.convert(k.load_signed_bytes(k.add(right, j * lanes), count), gemm.lane);
+                }
                 k.load(gemm.lane, k.add(right, j * k.isa().vector_bytes()), count)
             };
             let columns = spans.iter().enumerate().map(load).collect_vec();

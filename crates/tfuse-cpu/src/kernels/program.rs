@@ -107,6 +107,7 @@ pub fn is_byte(dtype: DType) -> bool {
 pub fn load_bytes(k: &Kernel, dtype: DType, address: Int, stride: Int, count: usize) -> Vector {
     let unsigned = match stride.constant() {
         Some(0) => k.load_bytes_splat(Lane::I32, address),
+        Some(1) if dtype == DType::I8 => return k.load_signed_bytes(address, count),
         _ => k.load_bytes_strided(Lane::I32, address, stride, count),
     };
     if dtype == DType::U8 { unsigned } else { k.shift_right_signed(k.shift_left(unsigned, 24), 24) }

@@ -1,7 +1,7 @@
 //! Products of 8-bit codes: when they pay, and how their operands are laid out.
 
 use super::winograd::Estimate;
-use super::{Lowering, View};
+use super::{Lowering, View, usual};
 use crate::kernels::program::is_byte;
 use itertools::izip;
 use tfuse_codegen::{Isa, Lane};
@@ -11,6 +11,10 @@ use tfuse_tensor::{DType, Dim, Result, Tensor};
 
 /// With fewer channels, padding them to whole lanes takes longer than multiplying floats.
 const LEAST_CHANNELS: usize = 8;
+
+/// As floats, this many weights fill a second-level cache.
+const LEAST_NARROW_WEIGHTS: usize = 1 << 18;
+const MAX_NARROW_ROWS: i64 = 8;
 
 /// This many products of bytes always add up to an integer that float32 holds.
 const MAX_FLOAT_TAPS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 128);
@@ -24,8 +28,18 @@ pub fn codes_for(isa: Isa, product: &Op, weights: &Tensor) -> Option<DType> {
     (gains && is_exact(isa, product, weights)).then_some(dtype)
 }
 
-/// Whether a kernel computes a product of codes of this dtype with these int8 weights.
-pub fn takes_codes(isa: Isa, product: &Op, dtype: DType, weights: &Tensor) -> bool {
+/// As [`tfuse_opt::cluster::Policy::keeps_narrow`]. Converting them in each step costs a tile of many rows a quarter
+/// more time, while a few rows only wait for memory.
+pub fn keeps_narrow(left: &[Dim], weights: &Tensor) -> bool {
+    let rows = left.iter().rev().skip(1).product();
+    weights.len() >= LEAST_NARROW_WEIGHTS && usual(&rows) <= MAX_NARROW_ROWS
+}
+
+/// Whether a kernel computes a product of this dtype with these int8 weights.
+pub fn takes_weights(isa: Isa, product: &Op, dtype: DType, weights: &Tensor) -> bool {
+    if dtype == DType::F32 {
+        return true;
+    }
     let fills_lanes = matches!(weights.shape(), [.., channels, _] if channels.is_multiple_of(QUAD));
     codes_of(isa) == Some(dtype)
         && (fills_lanes || is_depthwise(product, weights.shape()))

@@ -12,7 +12,7 @@ mod sparse;
 mod window;
 mod winograd;
 
-pub(crate) use integers::{codes_for, takes_codes};
+pub(crate) use integers::{codes_for, keeps_narrow, takes_weights};
 pub(crate) use schedule::{Band, Schedule};
 pub(crate) use winograd::choose_winograd;
 

@@ -5,9 +5,10 @@ use super::integers::in_quads;
 use super::winograd::transform_filter;
 use super::{Lowering, View};
 use crate::kernels::gemm::Panels;
+use crate::kernels::program::is_byte;
 use crate::kernels::winograd::Transform;
 use itertools::{Itertools, izip};
-use tfuse_ir::{Range, Strided, Value, runs};
+use tfuse_ir::{Node, Range, Strided, Value, runs};
 use tfuse_opt::integers::QUAD;
 use tfuse_tensor::{DType, Dim, Result, Tensor};
 
@@ -16,8 +17,8 @@ const IN_PLACE_BYTES: usize = 64 << 10;
 
 pub struct Right {
     pub view: View,
-    /// The constant that the view looks at. It is packed once, so the view has no memory of its own. Of int8 weights,
-    /// the view sees four steps of depth as one int32.
+    /// The constant that the view looks at. It is packed once, so the view has no memory of its own. In a product of
+    /// codes, the view sees four steps of depth as one int32.
     pub constant: Option<Weights>,
 }
 
@@ -30,21 +31,23 @@ pub struct Weights {
 }
 
 impl Lowering<'_, '_, '_> {
-    pub(super) fn right_operand(&mut self, value: Value) -> Result<Right> {
+    pub(super) fn right_operand(&mut self, product: &Node) -> Result<Right> {
+        let (left, value) = (self.function.ty(product.inputs[0]).dtype, product.inputs[1]);
         let Some(tensor) = self.function.constant(value) else {
             return Ok(Right { view: self.view(value)?, constant: None });
         };
-        let mut shape = self.function.ty(value).dims()?.to_vec();
-        if let (DType::I8, [.., depth, _]) = (tensor.dtype(), &mut shape[..]) {
-            *depth = depth.floor_div(QUAD);
+        let (mut shape, mut dtype) = (self.function.ty(value).dims()?.to_vec(), tensor.dtype());
+        if let (true, [.., depth, _]) = (is_byte(left), &mut shape[..]) {
+            (*depth, dtype) = (depth.floor_div(QUAD), DType::I32);
         }
-        Ok(self.weights(Weights { value, tensor: tensor.clone(), transform: None }, &shape))
+        let right = self.weights(Weights { value, tensor: tensor.clone(), transform: None }, &shape);
+        Ok(Right { view: View { dtype, ..right.view }, ..right })
     }
 
     pub(super) fn weights(&mut self, weights: Weights, shape: &[Dim]) -> Right {
         let view = View {
             buffer: self.segment.temporary(Dim::ZERO),
-            dtype: if weights.tensor.dtype() == DType::I8 { DType::I32 } else { weights.tensor.dtype() },
+            dtype: weights.tensor.dtype(),
             layout: Strided::dense(shape),
             is_streamed: false,
         };
@@ -78,6 +81,7 @@ impl Lowering<'_, '_, '_> {
                 panel_stride: arguments.size(&bytes(&width.into())),
                 depth_stride: arguments.size(&depth_runs.first().map_or(Dim::ZERO, |(_, stride)| bytes(stride))),
                 is_padded: false,
+                are_narrow: false,
             });
         }
 
@@ -94,6 +98,7 @@ impl Lowering<'_, '_, '_> {
             panel_stride: arguments.size(&bytes(&(depth_size * width))),
             depth_stride: arguments.size(&bytes(&width.into())),
             is_padded: true,
+            are_narrow: view.dtype == DType::I8,
         })
     }
 
@@ -117,12 +122,12 @@ impl Lowering<'_, '_, '_> {
     ) -> Result<View> {
         let (Weights { value, tensor, transform }, dtype) = (weights, source.dtype);
         let (layout, packing) = (Strided::dense(source.shape()), Packing::new(source, panel_axis, columns)?);
-        let (size, key) = ((layout.count() * dtype.size()).evaluate_size(&[])?, (packing.clone(), transform));
+        let (size, key) = ((layout.count() * dtype.size()).evaluate_size(&[])?, (packing.clone(), transform, dtype));
         let fill = move |packed: &mut [u8]| {
             let (panels, skipped) = packed.split_at_mut(size);
             match transform {
                 Some(transform) => transform_filter(transform, &tensor, packing.width / dtype.size(), panels),
-                None if tensor.dtype() == DType::I8 => packing.run(&in_quads(&tensor), panels),
+                None if tensor.dtype() != dtype => packing.run(&in_quads(&tensor), panels),
                 None => packing.run(tensor.bytes().unwrap_or_default(), panels),
             }
             if adds_skipped && !are_finite(tensor.as_slice().unwrap_or_default()) {

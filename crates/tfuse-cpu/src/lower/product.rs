@@ -51,13 +51,13 @@ impl Lowering<'_, '_, '_> {
     pub(super) fn matmul(&mut self, node: &Node, epilogue: Epilogue) -> Result<()> {
         let left = self.view(node.inputs[0])?;
         let left = self.dense_unless(left, View::suits_a_product)?;
-        if self.runs_down_columns(&epilogue) && !is_byte(left.dtype) {
+        if self.runs_down_columns(&epilogue) && !is_byte(self.function.ty(node.inputs[1]).dtype) {
             let (weights, right) = (self.view(node.inputs[1])?, Right { view: left.transposed(), constant: None });
             let product =
                 Product { left: weights.transposed(), right, batch_axes: 0, row_axes: 1, has_many_zeros: false };
             return self.product(product, epilogue.transposed());
         }
-        let right = self.right_operand(node.inputs[1])?;
+        let right = self.right_operand(node)?;
         let shape = self.function.ty(node.outputs[0]).dims()?;
         let batch = &shape[..shape.len() - 2];
         let batched =
@@ -87,7 +87,8 @@ impl Lowering<'_, '_, '_> {
         let columns = right.view.shape()[right.view.shape().len() - 1].clone();
 
         let runs_along_depth = left.axes().last().is_some_and(|(_, stride)| stride.is(1));
-        let is_plain = !are_codes && right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
+        let is_plain =
+            right.view.dtype == left.dtype && right.constant.as_ref().is_none_or(|weights| weights.transform.is_none());
         if columns.is(1) && is_plain && runs_along_depth && depth_size.is_at_least(LEAST_DOT_DEPTH) {
             return self.dot(&product.left, product.right, depth, epilogue);
         }
@@ -115,7 +116,7 @@ impl Lowering<'_, '_, '_> {
         let tile =
             choose_tile(registers, rows.as_size(), columns.as_size().map(|columns| columns.div_ceil(isa.lanes(lane))));
         let width = tile.vectors * isa.lanes(lane);
-        let panel_bytes = depth_size.as_size().map(|depth| depth.saturating_mul(width * lane.bytes()));
+        let panel_bytes = depth_size.as_size().map(|depth| depth.saturating_mul(width * right.view.dtype.size()));
         let mut block_panels = panel_bytes.map_or(DEFAULT_BLOCK_PANELS, |bytes| (BLOCK_BYTES / bytes).max(1));
         if let Some(panels) = columns.ceil_div(width).as_size() {
             block_panels = panels.div_ceil(panels.div_ceil(block_panels));

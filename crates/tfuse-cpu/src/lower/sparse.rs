@@ -83,7 +83,7 @@ impl Lowering<'_, '_, '_> {
     pub(super) fn choose_sparse(&self, product: &Product) -> Option<Sparse> {
         let (Product { left, right, batch_axes, row_axes, .. }, isa) = (product, self.segment.isa());
         let is_single = left.shape()[..*batch_axes].iter().all(|size| size.is(1));
-        let suits = is_single && right.constant.is_some() && left.dtype == DType::F32;
+        let suits = is_single && right.constant.is_some() && right.view.dtype == DType::F32;
         if !(product.has_many_zeros && suits && isa.has_mask_bits()) {
             return None;
         }

@@ -60,7 +60,7 @@ impl Lowering<'_, '_, '_> {
                 once((conv.groups.into(), &stride * &columns)).chain(axes).chain([(columns.clone(), stride)]),
             )
         };
-        let filter = self.right_operand(node.inputs[1])?;
+        let filter = self.right_operand(node)?;
         let right = Right { view: by_group(&filter.view), ..filter };
         let epilogue = Epilogue { operands: epilogue.operands.iter().map(by_group).collect(), ..epilogue };
         let (left, has_many_zeros) = (input.with_axes(left), has_many_zeros(self.function, node.inputs[0]));

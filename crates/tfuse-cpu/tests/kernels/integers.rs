@@ -47,6 +47,17 @@ fn matrix_products_of_codes() {
 }
 
 #[test]
+fn products_of_floats_with_int8_weights() {
+    check(60, |case| {
+        let (rows, depth, columns) = (case.some_dim(1..20), case.int(2..120), case.int(1..70));
+        let x = case.max(case.input(DType::F32, &[rows, depth.into()]), 0.0)?;
+        Ok(vec![
+            case.epilogue(case.mul(case.op(Op::MatMul, &[x, case.weights(DType::I8, &[depth, columns])?])?, 0.01)?)?,
+        ])
+    });
+}
+
+#[test]
 fn the_largest_products_do_not_saturate() {
     check(24, |case| {
         let x = case.input(DType::F32, &[case.some_dim(1..9), 64.into()]);

@@ -18,7 +18,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::take;
 use tfuse_ir::{Block, Function, Node, NodeId, Op, Strided, Value};
-use tfuse_tensor::{DType, Result, Tensor};
+use tfuse_tensor::{DType, Dim, Result, Tensor};
 
 /// "Yes", or "no, because".
 pub type Verdict<T> = std::result::Result<T, &'static str>;
@@ -33,6 +33,9 @@ pub trait Policy {
 
     /// The dtype of the codes that a product with these int8 weights should take, unless floats are faster.
     fn codes_for(&self, product: &Op, weights: &Tensor) -> Option<DType>;
+
+    /// Whether a matrix product with floats of this shape should read its int8 weights as they are.
+    fn keeps_narrow(&self, left: &[Dim], weights: &Tensor) -> bool;
 }
 
 /// What an op asks of the cluster that holds it.

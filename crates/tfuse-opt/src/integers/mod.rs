@@ -22,6 +22,12 @@ const MAX_DEPTH: usize = (i32::MAX / (255 * 128)) as usize;
 pub(crate) const RULES: &[Rule] = rules! {
     approx integer_matmul: MatMul(x, weights) if let Some(y) = product(cx, MatMul, x, weights)? => y;
     approx integer_conv: Conv[conv](x, filter) if let Some(y) = product(cx, Op::Conv(conv.clone()), x, filter)? => y;
+    approx narrow_weights: MatMul(x, weights)
+        if let Some(Weights { codes, tensor, scales }) = Weights::of(cx, weights)
+            && let shape = cx.shape(x)?
+            && tensor.rank() == 2 && tensor.shape()[0] > 1
+            && cx.policy.is_none_or(|policy| policy.keeps_narrow(&shape, &tensor))
+        => cx.mul(cx.op(MatMul, &[x, codes])?, cx.literal(Tensor::vector(scales))?)?;
     // A shortcut then needs no copy of the floats in memory.
     approx read_codes: Elementwise[op](..operands)
         if operands.iter().any(|operand| cx.encoded.borrow().contains_key(operand))
