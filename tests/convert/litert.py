@@ -25,9 +25,9 @@ class Runtime:
         self.interpreter = Interpreter(model_path=str(path), experimental_op_resolver_type=resolver)
 
     def __call__(self, inputs, key=None):
-        runner = self.interpreter.get_signature_runner(key)
-        # LiteRT takes strings only as fixed-width bytes.
-        return runner(**{name: x.astype(bytes) if x.dtype == object else x for name, x in inputs.items()})
+        # LiteRT misreads a scalar that is an object.
+        inputs = {name: x.astype(bytes) if x.dtype == object and not x.ndim else x for name, x in inputs.items()}
+        return self.interpreter.get_signature_runner(key)(**inputs)
 
 
 def parsed(path):

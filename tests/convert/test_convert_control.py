@@ -41,6 +41,24 @@ def test_branches_inside_a_loop_see_the_tensors_around_them(bench):
     assert {"IF", "WHILE"} <= set(ops_of(bench.check(function, batches(3), x=[None, 3])))
 
 
+def test_branches_may_give_constants_and_sizes(bench):
+    def function(x):
+        def step(i, total):
+            rows, flag = tf.cond(i > 1, lambda: (tf.shape(x)[0], True), lambda: (7, False))
+            return i + 1, tf.cond(flag, lambda: total + rows, lambda: tf.size(x))
+
+        return tf.while_loop(lambda i, _: tf.cond(i < 4, lambda: True, lambda: False), step, (0, tf.constant(0)))[1]
+
+    bench.check(function, batches(3), x=[None, 3])
+
+
+def test_suppression_breaks_ties_and_flips_boxes_as_tensorflow_does(bench):
+    def function(x):
+        return tf.image.non_max_suppression(x[:, :4], tf.round(x[:, 4] * 2), 12, 0.3, -1.0)
+
+    bench.check(function, [{"x": normal(rows, 5)} for rows in (40, 3)], x=[None, 5])
+
+
 def test_signatures_share_a_variable_from_call_to_call(bench):
     total, spec = tf.Variable([1.0, 2.0]), {"x": [2]}
     signatures = {"add": (lambda x: total.assign_add(x), spec), "scale": (lambda x: total * x, spec)}

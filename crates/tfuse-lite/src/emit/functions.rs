@@ -22,6 +22,9 @@ const ERFC_SERIES: [f64; 10] = [
 /// Taylor's series of `erf(x) / x` in powers of `x²`, apart from its constant factor. It serves below one half.
 const ERF_SERIES: [f64; 6] = [1.0, -1.0 / 3.0, 1.0 / 10.0, -1.0 / 42.0, 1.0 / 216.0, -1.0 / 1320.0];
 
+/// Taylor's series of `ln((1 + s) / (1 - s)) / s` in powers of `s²`.
+const LOG_SERIES: [f64; 4] = [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0];
+
 /// From here on `x² + 1` rounds to `x²`, well before it overflows.
 const LARGE: f64 = 1e5;
 
@@ -30,11 +33,12 @@ impl Emitter {
         self.mul(self.unary(Tanh, self.mul(x, 0.5)), self.add(self.unary(Exp, x), 1.0))
     }
 
-    /// Takes back what rounding `1 + x` added, where that matters.
+    /// The logarithm loses its digits near 1, so a series covers that stretch.
     pub fn log1p(&self, x: Id) -> Id {
-        let near = self.min(self.max(x, -0.5), 1.0);
-        let sum = self.add(near, 1.0);
-        self.sub(self.unary(Log, self.add(x, 1.0)), self.div(self.sub(self.sub(sum, 1.0), near), sum))
+        let near = self.min(self.max(x, -0.25), 0.25);
+        let ratio = self.div(near, self.add(near, 2.0));
+        let series = self.mul(ratio, self.polynomial(self.unary(Square, ratio), &LOG_SERIES));
+        self.add(series, self.unary(Log, self.div(self.add(x, 1.0), self.add(near, 1.0))))
     }
 
     pub fn erfc(&self, x: Id) -> Id {

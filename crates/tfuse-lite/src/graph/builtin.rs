@@ -146,7 +146,6 @@ builtins! {
     SquaredDifference SQUARED_DIFFERENCE 99 0 FLOAT 8 [1, 2];
     Sub SUB 41 28 WIDE 8 [1, 2];
     Sum SUM 74 27 WIDE 8 [1, 2];
-    Suppress NON_MAX_SUPPRESSION_V4 120 0 FLOAT 2 [1, 1];
     Table HASHTABLE 136 107 ANY 8 [1, 1];
     TableFind HASHTABLE_FIND 137 0 ANY 8 [1, 1];
     TableImport HASHTABLE_IMPORT 138 0 ANY 8 [1, 1];

@@ -11,7 +11,7 @@ use tfuse_tensor::{DType, Dim, Result, bail, unsupported};
 const MAX_BRANCHES: usize = 128;
 
 impl<'a> Lowering<'a> {
-    fn region(&self, inputs: &[Slot], build: impl FnOnce(&[Id]) -> Result<Vec<Id>>) -> Result<graph::Block> {
+    pub(super) fn region(&self, inputs: &[Slot], build: impl FnOnce(&[Id]) -> Result<Vec<Id>>) -> Result<graph::Block> {
         self.scoped(|| self.block(inputs.iter().map(|slot| self.tensor(slot.clone())).collect(), build))
     }
 

@@ -56,6 +56,9 @@ impl Lowering<'_> {
             Unary::Cos => Builtin::Cos,
             Unary::Tanh => Builtin::Tanh,
             Unary::Not => Builtin::Not,
+            Unary::Conj if self.dtype(x).is_complex() => {
+                return self.fault("no builtin op conjugates", &[x], self.like(x));
+            }
             Unary::Conj => return x,
             Unary::Expm1 => return self.expm1(x),
             Unary::Log1p => return self.log1p(x),
@@ -94,8 +97,14 @@ impl Lowering<'_> {
             Binary::Or if is_logical => Builtin::Or,
             Binary::Xor if is_logical => Builtin::NotEqual,
             Binary::Atan2 => return Ok(self.atan2(a, b)),
+            Binary::Rem if self.dtype(a).is_integer() => {
+                let rest = self.binary(Builtin::FloorMod, a, b);
+                let have_one_sign = self.equal(self.less(a, 0.0), self.less(b, 0.0));
+                let is_same = self.binary(Builtin::Or, have_one_sign, self.equal(rest, 0.0));
+                return Ok(self.select(is_same, rest, self.sub(rest, b)));
+            }
             Binary::Rem => {
-                let size = |x: Id| self.max(x, self.unary(Builtin::Neg, x));
+                let size = |x: Id| self.unary(Builtin::Abs, x);
                 let rest = self.binary(Builtin::FloorMod, size(a), size(b));
                 return Ok(self.select(self.less(a, 0.0), self.unary(Builtin::Neg, rest), rest));
             }

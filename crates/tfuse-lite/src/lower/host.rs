@@ -13,7 +13,7 @@ use tfuse_host::search::{Batching, Bincount, Bucketize, TopK, Unique, Where};
 use tfuse_host::segments::{Divisor, GatheredSegments, SortedSegments, UnsortedSegments};
 use tfuse_host::sparse::SparseToDense;
 use tfuse_ir::{HostOp, Node, Shared};
-use tfuse_tensor::{DType, Result, Tensor, unsupported};
+use tfuse_tensor::{DType, Result, unsupported};
 
 type Host = Shared<dyn HostOp>;
 
@@ -35,6 +35,9 @@ impl Lowering<'_> {
         }
         if node.inputs.iter().any(|&input| self.function.ty(input).shape.is_none()) {
             unsupported!("the rank of an input is not known before the run");
+        }
+        if let Some(&Suppression { overlap: Overlap::Iou, pad }) = host.downcast() {
+            return self.suppress(&self.ids(&node.inputs), pad);
         }
         let found = self.search_op(node, host).or_else(|| Some(vec![self.scatter_op(node, host)?]));
         let Some(results) = found else { unsupported!("no builtin op computes it") };
@@ -90,27 +93,9 @@ impl Lowering<'_> {
             let (partitions, column) = (self.flatten(x), Slot::new(DType::I64, Some(vec![None, Some(1)])));
             let places = |part| self.op(Builtin::Where, &[self.equal(partitions, part as f64)], vec![], column.clone());
             (0..count).map(|part| self.flatten(places(part))).collect()
-        } else if let Some(&Suppression { overlap: Overlap::Iou, pad }) = host.downcast() {
-            self.suppress(&inputs, pad, &outputs)?
         } else {
             return None;
         })
-    }
-
-    fn suppress(&self, inputs: &[Id], pad: bool, outputs: &[Slot]) -> Option<Vec<Id>> {
-        let (&sigma, operands) = inputs.split_last()?;
-        self.data(sigma).filter(|sigma| *sigma == Tensor::scalar(0f32))?;
-        let slots = [vec![None], Vec::new()].map(|sizes| Slot::new(DType::I32, Some(sizes)));
-        let [padded, count] = self.op_multi(Builtin::Suppress, operands, Vec::new(), slots.into())[..] else {
-            return None;
-        };
-        let chosen = self.head(padded, self.as_size(count));
-        let scores = if pad {
-            self.fault("NON_MAX_SUPPRESSION_V4 gives no padded scores", &[], outputs[1].clone())
-        } else {
-            self.gather(inputs[1], chosen, 0)
-        };
-        Some(vec![if pad { padded } else { chosen }, scores, count])
     }
 
     fn scatter_op(&self, node: &Node, host: &Host) -> Option<Id> {

@@ -2,6 +2,7 @@
 //!
 //! Every node is lowered, and one that ends a pattern reads the pattern's inputs. Pruning then drops its inside.
 
+mod boxes;
 mod complex;
 mod control;
 mod convolution;
