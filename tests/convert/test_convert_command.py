@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from flatbuffers import flexbuffers
 from litert import Runtime, normal, op_name, ops_of, parsed, run_converter, weights
+from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 v1 = tf.compat.v1
 
@@ -97,6 +98,21 @@ def test_writes_flex_and_custom_ops(bench, faulty):
     name, encoded = options["FlexMatrixInverse"].AsVector
     node = v1.NodeDef.FromString(bytes(encoded.AsStringBytes))
     assert (name.AsString, node.op, node.attr["adjoint"].b, len(node.input)) == ("MatrixInverse",) * 2 + (True, 1)
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_custom_op_inside_a_function(bench, is_declared):
+    model = bench.save(lambda x: tf.reduce_mean(tf.concat([tf.sin(x), x], 1), 1), x=[None, 3])
+    saved = parse_saved_model(str(model))
+    graph = saved.meta_graphs[0]
+    for node in (it for function in graph.graph_def.library.function for it in function.node_def if it.op == "Sin"):
+        node.op = "Warp"
+    for op in (it for it in graph.meta_info_def.stripped_op_list.op if it.name == "Sin" and is_declared):
+        op.name = "Warp"
+    (model / "saved_model.pb").write_bytes(saved.SerializeToString())
+    error = bench.refusal(model)
+    assert "--allow-custom-ops" in error and "Flex" not in error
+    assert set(ops_of(bench.convert(model, "--allow-custom-ops"))) == {"Warp", "CONCATENATION", "MEAN", "RESHAPE"}
 
 
 def test_float64_is_never_narrowed(bench):

@@ -52,6 +52,14 @@ def test_branches_may_give_constants_and_sizes(bench):
     bench.check(function, batches(3), x=[None, 3])
 
 
+def test_a_size_that_one_branch_requires_does_not_bind_the_other(bench):
+    def function(x):
+        y = tf.cond(tf.shape(x)[0] == 5, lambda: tf.reduce_sum(tf.reshape(x, [5, 3])), lambda: tf.reduce_max(x))
+        return {"y": x + y, "same": x, "flat": tf.reshape(x, [-1])}
+
+    bench.check(function, batches(3), x=[None, 3])
+
+
 def test_suppression_breaks_ties_and_flips_boxes_as_tensorflow_does(bench):
     def function(x):
         return tf.image.non_max_suppression(x[:, :4], tf.round(x[:, 4] * 2), 12, 0.3, -1.0)

@@ -24,6 +24,7 @@ def upsampled(x, size, stride, padding):
 FORMS = {
     "conv block": (conv_block, {"CONV_2D", "DEPTHWISE_CONV_2D"}),
     "dense": (lambda x: nn.relu(tf.reshape(x, [-1, 288]) @ weights(288, 5) + 1), {"RESHAPE", "FULLY_CONNECTED"}),
+    "pooling": (lambda x: nn.max_pool2d(x, [3, 2], [2, 1], "SAME"), {"MAX_POOL_2D"}),
     "dilated": (lambda x: nn.atrous_conv2d(x, weights(3, 3, 4, 2), 2, "SAME"), {"CONV_2D"}),
     "dilated depthwise": (
         lambda x: nn.depthwise_conv2d(x, weights(3, 3, 4, 1), [1] * 4, "SAME", dilations=[2, 2]) + weights(4),
@@ -58,6 +59,13 @@ COMPOSED = {
         "size": tf.abs(tf.signal.rfft(tf.transpose(x, [0, 1, 3, 2]))),
         "filtered": tf.signal.irfft(tf.signal.rfft(x, [6]) * tf.complex(weights(4), weights(4)[::-1].copy())),
     },
+    "scatters": lambda x: {
+        it.__name__: it(x, [[0, 2], [0, 5], [0, 2]], normal(3, 8, 4))
+        for it in (tf.tensor_scatter_nd_update, tf.tensor_scatter_nd_add, tf.tensor_scatter_nd_max)
+    },
+    "upsampling in depth": lambda x: nn.conv3d_transpose(
+        x[:, None], weights(2, 3, 1, 2, 4), [tf.shape(x)[0], 2, 27, 8, 2], [2, 3, 1], "SAME"
+    ),
     "sizes as data": lambda x: tf.range(tf.shape(x)[0] * 2) + tf.size(x),
     "narrow integers": lambda x: tf.cast(tf.abs(x) * 20, tf.uint8) * 7 + 200,
     "outputs that compute nothing": lambda x: {"same": x, "again": x, "constant": tf.constant([1.0, 2.0])},

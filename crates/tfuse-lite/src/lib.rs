@@ -17,12 +17,13 @@ mod write;
 pub use source::{Choice, Source};
 
 use faults::{Escape, Faults};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use quantize::{Grids, Storage};
 use std::str::FromStr;
 use tfuse_ir::Function;
 use tfuse_quant::{Method, Samples};
 use tfuse_tensor::{Error, Result, bail, ensure, traced};
+use tfuse_tf::Endpoint;
 use write::Signature;
 
 /// What is narrower than float32 in the file.
@@ -51,7 +52,7 @@ impl FromStr for Form {
 #[derive(Default)]
 pub struct Options {
     pub form: Option<Form>,
-    /// For the signature that [`Source::load`] loads. They imply [`Form::Int8`].
+    /// For the signature that [`Source::load`] loads, and all with the same inputs. They imply [`Form::Int8`].
     pub samples: Option<Samples>,
     pub ranges: Method,
     pub select_tf_ops: bool,
@@ -67,7 +68,8 @@ pub struct Converted {
 pub fn convert(source: &Source, options: &Options) -> Result<Converted> {
     let is_int8 = options.form.is_none_or(|form| form == Form::Int8);
     ensure!(is_int8 || options.samples.is_none(), "calibration data serves only the form int8");
-    converted(source, options).map_err(|error| error.at(source.graph.file().path.display()))
+    let outcome = tfuse::internal::without_panic(|| converted(source, options)).map_err(Error::invalid).flatten();
+    outcome.map_err(|error| error.at(source.graph.file().path.display()))
 }
 
 fn converted(source: &Source, options: &Options) -> Result<Converted> {
@@ -102,12 +104,16 @@ fn narrow(
         None if functions.iter().any(quantize::has_int8_weights) => Storage::Lossless,
         None => return Ok(()),
     };
-    let (mut samples, mut layers) = (options.samples.as_ref(), 0);
+    let inputs = |endpoint: &Endpoint| {
+        endpoint.inputs.iter().map(|it| (it.name.clone(), it.dtype, it.shape.clone())).collect_vec()
+    };
+    let (calibrated, mut layers) = (signatures.first().map(|first| inputs(first.endpoint)), 0);
     for (Signature { key, endpoint, program }, function) in izip!(signatures, functions) {
         if matches!(form, None | Some(Form::Int8)) {
             let observe =
                 |samples| traced!("calibrate"; quantize::observe(function, endpoint, program, samples, options.ranges));
-            let grids = samples.take().map_or(Ok(Grids::default()), observe)?;
+            let samples = options.samples.as_ref().filter(|_| Some(inputs(endpoint)) == calibrated);
+            let grids = samples.map_or(Ok(Grids::default()), observe)?;
             let count = quantize::integer_layers(program, grids, storage)?;
             if count == 0 && form.is_some() {
                 notes.push(format!("no layer of signature '{key}' has ranges, so its activations stay float32"));

@@ -69,6 +69,10 @@ impl Emitter {
         self.tensors.borrow_mut().add(Slot { origin: self.origin.borrow().clone(), ..slot })
     }
 
+    pub fn next_id(&self) -> Id {
+        self.tensors.borrow().next_id()
+    }
+
     pub fn edit(&self, id: Id, change: impl FnOnce(&mut Slot)) {
         change(&mut self.tensors.borrow_mut()[id]);
     }

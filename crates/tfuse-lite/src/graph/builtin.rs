@@ -77,6 +77,7 @@ builtins! {
     Elu ELU 111 0 FLOAT 8 [1, 1];
     Equal EQUAL 71 0 SLICED 8 [1, 2];
     Exp EXP 47 0 FLOAT 8 [1, 2];
+    ExpandDims EXPAND_DIMS 70 0 ANY 8 [1, 1];
     FakeQuant FAKE_QUANT 80 58 FLOAT 8 [1, 1];
     Fill FILL 94 0 SLICED 8 [1, 3];
     Floor FLOOR 8 0 FLOAT 8 [1, 1];
@@ -127,7 +128,6 @@ builtins! {
     Rfft RFFT2D 131 0 FLOAT 8 [1, 1];
     Round ROUND 116 0 FLOAT 8 [1, 1];
     Rsqrt RSQRT 76 0 FLOAT 8 [1, 2];
-    ScatterNd SCATTER_ND 122 0 WIDE 8 [1, 1];
     SegmentMax UNSORTED_SEGMENT_MAX 154 0 NARROW 8 [1, 1];
     SegmentMin UNSORTED_SEGMENT_MIN 157 0 NARROW 8 [1, 1];
     SegmentProduct UNSORTED_SEGMENT_PROD 153 0 NARROW 8 [1, 1];
@@ -153,6 +153,7 @@ builtins! {
     TopK TOPK_V2 48 0 WIDE 8 [1, 2];
     Transpose TRANSPOSE 39 0 MOVED 8 [1, 2];
     TransposeConv TRANSPOSE_CONV 67 49 FLOAT 4 [3, 3];
+    TransposeConv3d CONV_3D_TRANSPOSE 141 106 FLOAT 5 [1, 1];
     Unique UNIQUE 103 80 WIDE 1 [1, 1];
     UpdateSlice DYNAMIC_UPDATE_SLICE 151 0 MOVED 8 [1, 1];
     Variable VAR_HANDLE 142 111 ANY 8 [1, 1];
@@ -164,8 +165,8 @@ impl Builtin {
     /// The input whose dtype chooses the kernel.
     pub fn subject(self) -> usize {
         match self {
-            Self::Fill | Self::ScatterNd | Self::Select => 1,
-            Self::SparseToDense | Self::TransposeConv => 2,
+            Self::Fill | Self::Select => 1,
+            Self::SparseToDense | Self::TransposeConv | Self::TransposeConv3d => 2,
             _ => 0,
         }
     }

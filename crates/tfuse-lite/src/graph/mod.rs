@@ -13,7 +13,7 @@ use tfuse_format::proto::NodeDef;
 use tfuse_ir::{Origin, Value};
 use tfuse_tensor::{DType, Tensor};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub usize);
 
 /// `None` is a size that only a run can tell.
@@ -172,6 +172,10 @@ impl Tensors {
     pub fn add(&mut self, slot: Slot) -> Id {
         self.0.push(slot);
         Id(self.0.len() - 1)
+    }
+
+    pub fn next_id(&self) -> Id {
+        Id(self.0.len())
     }
 
     /// The elements of a float32 constant.

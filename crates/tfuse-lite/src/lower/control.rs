@@ -12,7 +12,11 @@ const MAX_BRANCHES: usize = 128;
 
 impl<'a> Lowering<'a> {
     pub(super) fn region(&self, inputs: &[Slot], build: impl FnOnce(&[Id]) -> Result<Vec<Id>>) -> Result<graph::Block> {
-        self.scoped(|| self.block(inputs.iter().map(|slot| self.tensor(slot.clone())).collect(), build))
+        let (sizes, first_local) = (self.sizes.borrow().clone(), self.first_local.replace(self.next_id()));
+        let block = self.block(inputs.iter().map(|slot| self.tensor(slot.clone())).collect(), build);
+        self.sizes.replace(sizes);
+        self.first_local.set(first_local);
+        block
     }
 
     /// Lowers a block whose results become the given values.

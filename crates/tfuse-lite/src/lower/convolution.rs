@@ -80,22 +80,26 @@ impl Lowering<'_> {
     pub(super) fn transposed_convolution(&self, node: &Node, conv: &Conv) -> Result<Id> {
         let (x, filter) = (self.id(node.inputs[0]), self.id(node.inputs[1]));
         let (dims, result) = (self.dims(node.inputs[0])?, self.dims(node.outputs[0])?);
-        let [down, across] = &conv.windows[..] else { unsupported!("TRANSPOSE_CONV has two spatial axes") };
-        if conv.groups > 1 || down.dilation > 1 || across.dilation > 1 {
-            unsupported!("TRANSPOSE_CONV has no groups and no dilation");
+        if conv.groups > 1 || conv.windows.iter().any(|window| window.dilation > 1) {
+            unsupported!("builtin transposed convolutions have no groups and no dilation");
         }
         let forward = izip!(&conv.windows, &dims[1..]).map(|(it, size)| Window { output: size.clone(), ..it.clone() });
         let padding = plain_padding(&forward.collect_vec(), &result[1..]);
         // XNNPACK takes that op only with a constant shape.
         if (padding.is_none() || known_sizes(result).contains(&None))
+            && let [down, across] = &conv.windows[..]
             && let Some(result) = self.by_phases(x, dims, filter, [down, across])
         {
             return Ok(result);
         }
-        let Some(padding) = padding else { unsupported!("TRANSPOSE_CONV has no explicit padding") };
-        let (filter, bias) = (self.transpose(filter, &[2, 0, 1, 3]), self.no_bias(x, result[3].as_size()));
-        let (inputs, fields) = ([self.size_vector(result), filter, x, bias], steps(padding, &conv.windows));
-        Ok(self.op(Builtin::TransposeConv, &inputs, fields, self.slot(node.outputs[0])))
+        let Some(padding) = padding else { unsupported!("builtin transposed convolutions have no explicit padding") };
+        let (builtin, filter) = match result.len() {
+            4 => (Builtin::TransposeConv, self.transpose(filter, &[2, 0, 1, 3])),
+            5 => (Builtin::TransposeConv3d, filter),
+            _ => unsupported!("builtin transposed convolutions have two or three spatial axes"),
+        };
+        let inputs = [self.size_vector(result), filter, x, self.no_bias(x, result[result.len() - 1].as_size())];
+        Ok(self.op(builtin, &inputs, steps(padding, &conv.windows), self.slot(node.outputs[0])))
     }
 
     /// A transposed convolution as a plain one, with channels of its own for each position within a stride.

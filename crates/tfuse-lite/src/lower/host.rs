@@ -2,16 +2,14 @@
 
 use super::Lowering;
 use crate::graph::{Builtin, Field, Id, Slot, type_code};
-use itertools::{Itertools, izip};
+use itertools::izip;
 use tfuse_host::array::{EnsureRank, Flatten, RangeLength, ShapeOf};
 use tfuse_host::boxes::{Overlap, Suppression};
 use tfuse_host::control::{Filler, Forget};
 use tfuse_host::math::{Accumulate, ArgExtreme, Assert, CheckFinite, Scan};
 use tfuse_host::random::{Distribution, Sample, Source};
-use tfuse_host::scatter::{Combine, PartitionOrder, ScatterNd, StitchOrder};
-use tfuse_host::search::{Batching, Bincount, Bucketize, TopK, Unique, Where};
-use tfuse_host::segments::{Divisor, GatheredSegments, SortedSegments, UnsortedSegments};
-use tfuse_host::sparse::SparseToDense;
+use tfuse_host::scatter::PartitionOrder;
+use tfuse_host::search::{Bucketize, TopK, Unique, Where};
 use tfuse_ir::{HostOp, Node, Shared};
 use tfuse_tensor::{DType, Result, unsupported};
 
@@ -96,83 +94,5 @@ impl Lowering<'_> {
         } else {
             return None;
         })
-    }
-
-    fn scatter_op(&self, node: &Node, host: &Host) -> Option<Id> {
-        let (inputs, output) = (self.ids(&node.inputs), self.slot(*node.outputs.first()?));
-        Some(if let Some(&UnsortedSegments { combine }) = host.downcast() {
-            self.segments(combine, inputs[0], inputs[1], inputs[2], output)?
-        } else if let Some(&SortedSegments { combine: Combine::Add, divisor }) = host.downcast() {
-            self.segment_sums(divisor, inputs[0], inputs[1], self.count_of(inputs[1]), output)?
-        } else if let Some(&GatheredSegments { divisor }) = host.downcast() {
-            let count = inputs.get(3).copied().unwrap_or_else(|| self.count_of(inputs[2]));
-            self.segment_sums(divisor, self.gather(inputs[0], inputs[1], 0), inputs[2], count, output)?
-        } else if let Some(StitchOrder) = host.downcast() {
-            let count = self.axis_size(inputs[0], 0);
-            let slot = Slot::new(DType::I32, Some(vec![None]));
-            let last =
-                self.segments(Combine::MaxOrUpdate, self.iota(count), inputs[0], self.count_of(inputs[0]), slot)?;
-            self.select(self.less(last, 0.0), count, last)
-        } else if let Some(&Bincount { batching: Batching::None | Batching::Dense, binary }) = host.downcast() {
-            self.bincount(&inputs, binary, output)?
-        } else if let Some(&ScatterNd { combine, skip_bad: false }) = host.downcast() {
-            let (indices, shape) = (self.cast(inputs[1], DType::I32), self.shape_of(inputs[0]));
-            self.sizes(indices).get(1)?;
-            let spread = self.op(Builtin::ScatterNd, &[indices, inputs[2], shape], Vec::new(), output);
-            match combine {
-                Combine::Add if self.dtype(spread).is_number() => self.add(inputs[0], spread),
-                Combine::Sub => self.sub(inputs[0], spread),
-                _ => return None,
-            }
-        } else if let Some(SparseToDense { .. }) = host.downcast() {
-            let operands = [self.cast(inputs[0], DType::I32), self.cast(inputs[1], DType::I32), inputs[2], inputs[3]];
-            self.op(Builtin::SparseToDense, &operands, vec![(0, Field::flag(false))], output)
-        } else {
-            return None;
-        })
-    }
-
-    /// One more than the greatest of some numbers, or 0 for none.
-    fn count_of(&self, ids: Id) -> Id {
-        let ids = self.concat(&[self.cast(self.flatten(ids), DType::I32), self.ints([-1])], 0);
-        self.add(self.reduce(Builtin::ReduceMax, ids, &[0]), 1.0)
-    }
-
-    fn segments(&self, combine: Combine, data: Id, ids: Id, count: Id, output: Slot) -> Option<Id> {
-        let builtin = match combine {
-            Combine::Add => Builtin::SegmentSum,
-            Combine::Mul => Builtin::SegmentProduct,
-            Combine::MinOrUpdate => Builtin::SegmentMin,
-            Combine::MaxOrUpdate => Builtin::SegmentMax,
-            _ => return None,
-        };
-        let operands = [data, self.cast(ids, DType::I32), self.as_size(count)];
-        (!self.sizes(ids).is_empty()).then(|| self.op(builtin, &operands, Vec::new(), output))
-    }
-
-    fn segment_sums(&self, divisor: Divisor, data: Id, ids: Id, count: Id, output: Slot) -> Option<Id> {
-        let (column, dtype) = ([None].into_iter().pad_using(output.rank(), |_| Some(1)).collect_vec(), output.dtype);
-        let sums = self.segments(Combine::Add, data, ids, count, output)?;
-        let ones = self.broadcast(self.scalar(dtype, 1.0), self.shape_of(ids));
-        let terms = self.segments(Combine::Add, ones, ids, count, Slot::new(dtype, Some(vec![None])))?;
-        let terms = self.reshape(self.max(terms, 1.0), &column);
-        Some(match divisor {
-            Divisor::One => sums,
-            Divisor::Count => self.div(sums, terms),
-            Divisor::RootOfCount => self.div(sums, self.unary(Builtin::Sqrt, terms)),
-        })
-    }
-
-    /// Only without weights, and for values that are all counted together.
-    fn bincount(&self, inputs: &[Id], binary: bool, output: Slot) -> Option<Id> {
-        let &[values, weights, size] = inputs else { return None };
-        if output.rank() != 1 || !self.sizes(weights).contains(&Some(0)) {
-            return None;
-        }
-        let (values, size) = (self.flatten(values), self.reshape(size, &[]));
-        let ids = self.select(self.less(values, size), values, -1.0);
-        let ones = self.broadcast(self.scalar(DType::I32, 1.0), self.shape_of(ids));
-        let counts = self.segments(Combine::Add, ones, ids, size, Slot::new(DType::I32, output.shape))?;
-        Some(if binary { self.min(counts, 1.0) } else { counts })
     }
 }

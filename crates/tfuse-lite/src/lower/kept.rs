@@ -3,7 +3,7 @@
 use super::Lowering;
 use crate::graph::{Builtin, Code, Field, Fields, Id};
 use itertools::{Itertools, izip};
-use tfuse_ir::{Binary, Compare, Node, Op, Unary};
+use tfuse_ir::Node;
 use tfuse_tensor::{DType, Result, unsupported};
 use tfuse_tf::Kept;
 
@@ -107,49 +107,5 @@ impl Lowering<'_> {
             unsupported!("FAKE_QUANT takes only a constant range, with all its codes");
         };
         Ok(vec![(0, Field::Float(min)), (1, Field::Float(max)), (2, Field::size(kept.attr("num_bits")?))])
-    }
-
-    /// Core ops need their operands' ranks, and these kernels do not.
-    fn of_any_rank(&self, node: &Node, kept: &Kept, inputs: &[Id]) -> Result<Id> {
-        let binary = |binary| self.elementwise(&Op::Binary(binary), inputs);
-        let unary = |unary| self.elementwise(&Op::Unary(unary), inputs);
-        let compare = |compare, a, b| self.elementwise(&Op::Compare(compare), &[a, b]);
-        match (kept.op(), inputs) {
-            ("Add" | "AddV2", _) => binary(Binary::Add),
-            ("BiasAdd", _) if kept.attr::<String>("data_format")? == "NHWC" => binary(Binary::Add),
-            ("Sub", _) => binary(Binary::Sub),
-            ("Mul", _) => binary(Binary::Mul),
-            ("Div" | "RealDiv", _) => binary(Binary::Div),
-            ("FloorDiv", _) => binary(Binary::FloorDiv),
-            ("FloorMod", _) => binary(Binary::FloorMod),
-            ("Pow", _) => binary(Binary::Pow),
-            ("Minimum", _) => binary(Binary::Min),
-            ("Maximum", _) => binary(Binary::Max),
-            ("LogicalAnd", _) => binary(Binary::And),
-            ("LogicalOr", _) => binary(Binary::Or),
-            ("LogicalNot", _) => unary(Unary::Not),
-            ("Neg", _) => unary(Unary::Neg),
-            ("Abs", _) => unary(Unary::Abs),
-            ("Floor", _) => unary(Unary::Floor),
-            ("Sqrt", _) => unary(Unary::Sqrt),
-            ("Rsqrt", _) => unary(Unary::Rsqrt),
-            ("Exp", _) => unary(Unary::Exp),
-            ("Log", _) => unary(Unary::Log),
-            ("Sigmoid", _) => unary(Unary::Sigmoid),
-            ("Tanh", _) => unary(Unary::Tanh),
-            ("Less", &[a, b]) | ("Greater", &[b, a]) => compare(Compare::Less, a, b),
-            ("LessEqual", &[a, b]) | ("GreaterEqual", &[b, a]) => compare(Compare::LessEqual, a, b),
-            ("Cast", &[x]) if kept.attr("Truncate") == Ok(false) => Ok(self.cast(x, self.slot(node.outputs[0]).dtype)),
-            ("Square", &[x]) => Ok(self.mul(x, x)),
-            ("Relu", &[x]) => Ok(self.unary(Builtin::Relu, x)),
-            ("Relu6", &[x]) => Ok(self.unary(Builtin::Relu6, x)),
-            ("Softmax", &[x]) => Ok(self.softmax(x)),
-            ("Reshape", &[x, shape]) => Ok(self.reshape_to(x, self.cast(shape, DType::I32))),
-            _ if tfuse_format::op_signature(kept.op()).is_none() => unsupported!("TensorFlow does not have this op"),
-            _ if inputs.iter().any(|&input| self.shape(input).is_none()) => {
-                unsupported!("the rank of an input is not known before the run")
-            }
-            _ => unsupported!("no builtin op computes it"),
-        }
     }
 }

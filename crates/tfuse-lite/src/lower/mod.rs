@@ -2,6 +2,7 @@
 //!
 //! Every node is lowered, and one that ends a pattern reads the pattern's inputs. Pruning then drops its inside.
 
+mod any_rank;
 mod boxes;
 mod complex;
 mod control;
@@ -13,6 +14,7 @@ mod layout;
 mod lists;
 mod patterns;
 mod products;
+mod scatters;
 mod sizes;
 mod state;
 mod tables;
@@ -24,7 +26,7 @@ use crate::emit::{Emitter, known_sizes};
 use crate::graph::{Builtin, Id, Program, Slot};
 use itertools::{Itertools, izip};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use tfuse_ir::{Block, Effect, Function, Node, Op, Reduction, Value};
 use tfuse_tensor::{DType, Dim, Result, unsupported};
@@ -36,6 +38,8 @@ struct Lowering<'a> {
     tensors: RefCell<FxHashMap<Value, Id>>,
     /// The sizes that the open blocks have computed.
     sizes: RefCell<FxHashMap<Dim, Id>>,
+    /// The first tensor of the innermost region.
+    first_local: Cell<Id>,
     /// The results of scans of which only the last row is read, and so is all that their tensors hold.
     last_rows: RefCell<FxHashSet<Value>>,
     /// The real and imaginary parts of complex tensors.
@@ -52,8 +56,8 @@ impl Deref for Lowering<'_> {
 
 /// The program has a fault in the place of each op that it needs and LiteRT lacks.
 pub fn lower(function: &Function, state: &State) -> Program {
-    let (emitter, tensors, sizes, last_rows, parts) = Default::default();
-    let lowering = Lowering { function, emitter, state, tensors, sizes, last_rows, parts };
+    let (emitter, tensors, sizes, first_local, last_rows, parts) = Default::default();
+    let lowering = Lowering { function, emitter, state, tensors, sizes, first_local, last_rows, parts };
     let inputs = lowering.declare(&function.body.params);
     let outputs = lowering.body(&function.body, &inputs);
     lowering.emitter.finish(inputs, outputs)
@@ -87,15 +91,19 @@ impl<'a> Lowering<'a> {
 
     /// Gives a value its tensor, and the tensor all that the value's type knows.
     fn bind(&self, value: Value, id: Id) {
-        self.tensors.borrow_mut().insert(value, id);
         let ty = self.function.ty(value);
         let is_whole = ty.dtype != DType::Variant && !self.last_rows.borrow().contains(&value);
-        let Some(dims) = ty.shape.as_deref().filter(|_| is_whole && self.data(id).is_none()) else { return };
-        self.edit(id, |slot| {
-            let own = slot.shape.take().filter(|own| own.len() == dims.len()).unwrap_or(vec![None; dims.len()]);
-            slot.shape = Some(izip!(own, dims).map(|(own, dim)| dim.as_size().or(own)).collect());
-            slot.source = slot.source.or(Some(value));
-        });
+        let Some(dims) = ty.shape.as_deref().filter(|_| is_whole && self.data(id).is_none()) else {
+            self.tensors.borrow_mut().insert(value, id);
+            return;
+        };
+        let own = self.shape(id).filter(|own| own.len() == dims.len()).unwrap_or(vec![None; dims.len()]);
+        let shape = Some(izip!(own, dims).map(|(own, dim)| dim.as_size().or(own)).collect());
+        // What a region knows of a tensor from outside need not hold on other paths.
+        let is_local_fact = id < self.first_local.get() && shape != self.shape(id);
+        let id = if is_local_fact { self.reshape_to(id, self.shape_of(id)) } else { id };
+        self.edit(id, |slot| (slot.shape, slot.source) = (shape, slot.source.or(Some(value))));
+        self.tensors.borrow_mut().insert(value, id);
         // A broadcast is often left to the op that reads it, and asking for its shape would bring it back.
         if !matches!(self.producer(value), Some((Op::Broadcast(_), _))) {
             self.learn_sizes(id, dims);

@@ -20,7 +20,8 @@ impl Lowering<'_> {
         if !matches!(node.op, Op::Binary(_)) || self.function.ty(y).dtype != DType::F32 {
             return None;
         }
-        let patterns = [Self::clamp, Self::leaky_relu, Self::prelu, Self::gated, Self::mean, Self::square];
+        let patterns =
+            [Self::clamp, Self::floored_pool, Self::leaky_relu, Self::prelu, Self::gated, Self::mean, Self::square];
         patterns.iter().find_map(|pattern| pattern(self, y))
     }
 
@@ -80,6 +81,12 @@ impl Lowering<'_> {
         let capped = self.relu6_of(y).map(|x| (Builtin::Relu6, x));
         let (builtin, x) = capped.or_else(|| Some((Builtin::Relu, self.relu_of(y)?)))?;
         Some(self.unary(builtin, self.id(x)))
+    }
+
+    /// The kernel too starts each window from the lowest finite number.
+    fn floored_pool(&self, y: Value) -> Option<Id> {
+        let x = self.beside(y, Binary::Max, f32::MIN.into())?;
+        matches!(self.producer(x)?, (Op::Pool(..), _)).then(|| self.id(x))
     }
 
     fn leaky_relu(&self, y: Value) -> Option<Id> {

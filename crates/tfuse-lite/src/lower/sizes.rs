@@ -26,14 +26,6 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// Forgets the sizes that `build` computes, which is for a region.
-    pub(super) fn scoped<T>(&self, build: impl FnOnce() -> T) -> T {
-        let outer = self.sizes.borrow().clone();
-        let result = build();
-        self.sizes.replace(outer);
-        result
-    }
-
     pub(super) fn size_vector(&self, dims: &[Dim]) -> Id {
         if dims.is_empty() {
             self.ints([])
@@ -57,8 +49,9 @@ impl Lowering<'_> {
             Formula::Symbol(_) => fault("a size is not known where it is needed"),
             Formula::Sum(terms) => combined(Builtin::Add, &terms),
             Formula::Product(factors) => combined(Builtin::Mul, &factors),
-            Formula::Min(operands) => combined(Builtin::Min, &operands),
-            Formula::Max(operands) => combined(Builtin::Max, &operands),
+            // A slice's open end may be the largest int64.
+            Formula::Min(operands) => combined(Builtin::Min, &operands.map(|it| bounded(it, i32::MAX, i64::min))),
+            Formula::Max(operands) => combined(Builtin::Max, &operands.map(|it| bounded(it, i32::MIN, i64::max))),
             Formula::Div(operands) if operands[1].differs_from(&Dim::ZERO) => combined(Builtin::FloorDiv, &operands),
             Formula::Div([dividend, divisor]) => {
                 let divisor = self.size(&divisor);
@@ -73,4 +66,8 @@ impl Lowering<'_> {
         self.sizes.borrow_mut().insert(dim.clone(), size);
         size
     }
+}
+
+fn bounded(dim: Dim, bound: i32, nearer: fn(i64, i64) -> i64) -> Dim {
+    dim.as_constant().map_or(dim, |constant| nearer(constant, bound.into()).into())
 }

@@ -32,6 +32,8 @@ struct File<'a> {
     buffer_numbers: FxHashMap<Cow<'a, [u8]>, usize>,
     buffers: Vec<Offset>,
     weight_bytes: usize,
+    /// Vectors of one zero point repeated, which take twice the room of the steps beside them.
+    zero_points: FxHashMap<(i64, usize), Entry>,
     /// Each op's code, its name if it is not builtin, and its version.
     codes: Vec<(i32, Option<String>, i32)>,
     escape: &'a dyn Fn(&str) -> Option<Escape>,
@@ -57,7 +59,8 @@ pub fn write(
 
     let mut writer = Writer::default();
     let (buffers, buffer_numbers, codes) = (vec![writer.table([])], Default::default(), Vec::new());
-    let mut file = File { writer, buffer_numbers, buffers, weight_bytes: 0, codes, escape };
+    let mut file =
+        File { writer, buffer_numbers, buffers, weight_bytes: 0, zero_points: FxHashMap::default(), codes, escape };
     let (mut subgraphs, mut definitions) = (Vec::new(), Vec::new());
     for (number, Signature { key, endpoint, program: Program { tensors, body } }) in signatures.iter().enumerate() {
         let ports = chain(izip!(&body.inputs, &endpoint.inputs), izip!(&body.outputs, &endpoint.outputs));
@@ -163,8 +166,9 @@ impl<'a> File<'a> {
         ];
         entries.extend((shape != signature).then(|| (7, writer.vector(&signature))));
         if let Some(Scales { steps, zero, axis }) = &slot.scales {
-            let scales =
-                [(2, writer.vector(steps)), (3, writer.vector(&vec![*zero; steps.len()])), (6, Entry::index(*axis))];
+            let zeros = self.zero_points.entry((*zero, steps.len()));
+            let zeros = *zeros.or_insert_with(|| writer.vector(&vec![*zero; steps.len()]));
+            let scales = [(2, writer.vector(steps)), (3, zeros), (6, Entry::index(*axis))];
             entries.push((4, Entry::Object(writer.table(scales))));
         }
         Ok(writer.table(entries))

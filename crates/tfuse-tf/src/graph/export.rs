@@ -3,9 +3,10 @@
 use super::state::State;
 use super::{Graph, declared_extents, refusals};
 use crate::endpoint::Endpoint;
-use crate::import::{Keep, Phase};
+use crate::import::{Keep, Phase, TensorName};
+use itertools::Itertools;
 use std::sync::atomic::Ordering::Relaxed;
-use tfuse_format::proto::OpDef;
+use tfuse_format::proto::{NodeDef, OpDef};
 use tfuse_ir::{Function, Op};
 use tfuse_tensor::Result;
 
@@ -33,6 +34,18 @@ impl Graph {
             self.has_served.store(true, Relaxed);
             return Ok(function);
         }
+    }
+
+    /// Whether each function that has a node like this reads only one tensor of it, and that is an argument's first.
+    pub(crate) fn has_one_output_in_functions(&self, node: &NodeDef) -> bool {
+        self.functions.keys().all(|name| {
+            let nodes = self.function_nodes(name).unwrap_or_default();
+            let results = self.function(name).into_iter().flat_map(|function| function.ret.values());
+            let read = nodes.iter().flat_map(|other| &other.input).chain(results).map(|name| TensorName::parse(name));
+            let own = read.filter(|it| it.node == node.name && !it.is_control);
+            let has_node = nodes.iter().any(|other| other.name == node.name && other.op == node.op);
+            !has_node || own.clone().all(|it| it.index == 0) && own.map(|it| it.argument).all_equal()
+        })
     }
 
     /// The signature that a SavedModel records for an op that TensorFlow does not have.

@@ -80,12 +80,20 @@ impl Importer<'_> {
 
     /// A custom op of which the model has no signature.
     pub(super) fn undeclared_node(&self, def: &NodeDef, bindings: &Bindings, inputs: &[Edge]) -> Result<Vec<Edge>> {
-        if self.builder.origin().caller().is_some() {
-            unsupported!("the model does not declare the inputs and outputs of this custom op");
-        }
         let signature = OpDef::default();
         let node = TypedNode::new(def, &signature, bindings);
-        let types = self.recorded_types(node, self.graph()?.undeclared_outputs(&def.name)?);
+        let dtypes = if self.builder.origin().caller().is_none() {
+            self.graph()?.undeclared_outputs(&def.name)?
+        } else {
+            // A function names an output by its place in a signature, so only a single one can be told.
+            let like_input = || inputs.first().map(|edge| self.builder.dtype(edge.value));
+            let dtype = node.attr("T").ok().or_else(like_input);
+            match dtype.filter(|_| self.graph.is_some_and(|graph| graph.has_one_output_in_functions(def))) {
+                Some(dtype) => vec![dtype],
+                None => unsupported!("the model does not declare the outputs of this custom op"),
+            }
+        };
+        let types = self.recorded_types(node, dtypes);
         let outputs = self.kept(node, &inputs.iter().map(|edge| edge.value).collect_vec(), types, true)?;
         Ok(outputs.into_iter().map(Edge::from).collect())
     }

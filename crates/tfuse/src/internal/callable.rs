@@ -1,4 +1,4 @@
-//! Running a function of the graph IR that is no signature's.
+//! Running functions of the graph IR that are no signature's, and other work on a model, safely.
 
 use crate::compile::{Compiler, Program};
 use crate::error::guarded;
@@ -18,4 +18,9 @@ impl Callable {
         let views = inputs.iter().cloned().map(TensorView::Owned).collect_vec();
         guarded(|| self.0.run(&views, &RunOptions::new().budget()).map_err(Error::in_input))
     }
+}
+
+/// Reports a panic as the bug that it is.
+pub fn without_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    guarded(|| Ok(work()))
 }

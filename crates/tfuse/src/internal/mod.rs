@@ -9,7 +9,7 @@ mod staging;
 use crate::compile::Program;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
-pub use callable::Callable;
+pub use callable::{Callable, without_panic};
 pub use generate::generate;
 pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};
