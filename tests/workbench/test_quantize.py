@@ -62,6 +62,14 @@ def test_the_example_keeps_its_accuracy(tmp_path):
     assert min(accuracy(library.load(tmp_path / "int8").run), accuracy(Loaded(tmp_path / "int8").call)) > before - 0.01
 
 
+def test_signatures_with_the_same_inputs_are_all_calibrated(tmp_path):
+    images = {"image": np.load(DIGITS / "test_set.npz")["image"][:20]}
+    library.quantize(DIGITS / "model", tmp_path / "int8", calibrate=images)
+    model = Loaded(tmp_path / "int8")
+    (first,), (second,) = (model.call(images, key).values() for key in ("serving_default", "serve"))
+    np.testing.assert_array_equal(first, second)
+
+
 def test_weights_shrink_in_tables_loops_and_every_kind_of_layer(tmp_path):
     keras.utils.set_random_seed(0)
     layers, ids = keras.layers, keras.Input((6,), dtype="int32")

@@ -2,7 +2,7 @@
 
 use super::carried::exactly;
 use super::layers::{Role, Site, Survey, Use};
-use super::running::Loaded;
+use super::running::{Loaded, run};
 use anyhow::Result;
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,8 @@ const LEAST_DEPTH: usize = 8;
 
 /// Shorter rows of a table would give over a ninth of its size to their scales, so its columns have those.
 const LEAST_ROW: usize = 32;
+
+type Grids = FxHashMap<String, Affine>;
 
 /// Some weights, with all the ops that use them alike.
 pub struct Layer {
@@ -45,7 +47,7 @@ pub enum Input {
 pub fn layers(survey: &Survey, model: &Loaded, samples: Option<(&Samples, Method)>) -> Result<Vec<Layer>> {
     let uses = survey.uses()?;
     let values = model.constants(&uses.iter().map(|it| survey.tensor(it.weights)).collect_vec())?;
-    let is_reached = survey.links.upstream(model.outputs().filter_map(|it| Some(survey.links.find(it).ok()?.0)));
+    let is_reached = model.reached(&survey.links);
     // Calls that were inlined, and unrolled loops, read the same weights through different nodes.
     let (mut groups, mut known) = (Vec::<(&Tensor, Vec<usize>, Vec<Use>)>::new(), FxHashMap::default());
     for (one, floats) in izip!(uses, &values).filter(|(_, it)| it.dtype() == DType::F32 && it.rank() > 1) {
@@ -55,15 +57,17 @@ pub fn layers(survey: &Survey, model: &Loaded, samples: Option<(&Samples, Method
         groups[group].2.push(one);
     }
     let sites = |one: &Use, shape: &[usize]| {
-        let position = one.position.filter(|&position| is_reached[position] && samples.is_some())?;
-        Some(survey.input_sites(Site { node: position, input: integer_input(&one.role, shape)? }))
+        Some(survey.input_sites(Site { node: one.position?, input: integer_input(&one.role, shape)? }))
     };
     let wanted = groups.iter().flat_map(|(floats, _, uses)| uses.iter().filter_map(|it| sites(it, floats.shape())));
-    let grids = grids(model, wanted.map(|sites| survey.tensor(sites[0])).unique().collect(), samples)?;
+    let grids =
+        samples.map(|(samples, method)| grids(survey, model, wanted.map(|it| it[0]).collect(), samples, method));
+    let grids = grids.transpose()?.unwrap_or_default();
 
     let layer = |(floats, channels, uses): (&Tensor, Vec<usize>, Vec<Use>)| {
         let input = |one: &Use| {
-            let own = one.position.filter(|_| one.role != Role::Table).map(|node| Site { node, input: 0 });
+            let has_input = matches!(one.role, Role::Product { input: Some(_), .. } | Role::Depthwise);
+            let own = one.position.filter(|_| has_input).map(|node| Site { node, input: 0 });
             if own.is_some_and(|site| survey.rounding_before(site).is_some()) {
                 return Input::Carried;
             }
@@ -124,18 +128,26 @@ impl Survey<'_> {
     }
 }
 
-/// The grid for each tensor that has one.
-fn grids(
-    model: &Loaded,
-    tensors: Vec<String>,
-    samples: Option<(&Samples, Method)>,
-) -> Result<FxHashMap<String, Affine>> {
-    let Some((samples, method)) = samples.filter(|_| !tensors.is_empty()) else { return Ok(FxHashMap::default()) };
-    let mut observed = tensors.iter().map(|_| Observed::default()).collect_vec();
-    for values in super::running::run(&model.fetching(&tensors)?, samples) {
-        for (observed, tensor) in izip!(&mut observed, values?) {
-            observed.add(tensor.as_slice()?);
+/// The grid for each site's tensor, if a signature that the samples fit computes it.
+fn grids(survey: &Survey, model: &Loaded, mut sites: Vec<Site>, samples: &Samples, method: Method) -> Result<Grids> {
+    let mut grids = Grids::default();
+    for (signature, is_chosen) in [(model.clone(), true)].into_iter().chain(model.alike().map(|it| (it, false))) {
+        let is_reached = signature.reached(&survey.links);
+        let tensors = sites.extract_if(.., |site| is_reached[site.node]).map(|site| survey.tensor(site));
+        let tensors = tensors.unique().collect_vec();
+        let observe = || {
+            let mut observed = tensors.iter().map(|_| Observed::default()).collect_vec();
+            for values in run(&signature.fetching(&tensors)?, samples) {
+                izip!(&mut observed, values?)
+                    .try_for_each(|(observed, it)| it.as_slice().map(|it| observed.add(it)))?;
+            }
+            anyhow::Ok(observed)
+        };
+        match (!tensors.is_empty()).then(observe) {
+            Some(Ok(all)) => grids.extend(izip!(tensors, all).filter_map(|(name, it)| Some((name, it.grid(method)?)))),
+            Some(Err(error)) if is_chosen => return Err(error),
+            _ => {}
         }
     }
-    Ok(izip!(tensors, observed).filter_map(|(tensor, observed)| Some((tensor, observed.grid(method)?))).collect())
+    Ok(grids)
 }

@@ -1,5 +1,6 @@
 //! Running a graph that is being edited, and comparing its answers.
 
+use crate::body::Links;
 use crate::flat::Flat;
 use anyhow::{Context, Result};
 use itertools::{Itertools, izip};
@@ -15,6 +16,7 @@ const TIMING: Duration = Duration::from_millis(300);
 const LEAST_TURNS: usize = 3;
 
 /// A graph with its state restored, and the signature that the data is for.
+#[derive(Clone)]
 pub struct Loaded {
     model: Restored,
     endpoint: Endpoint,
@@ -31,9 +33,19 @@ impl Loaded {
         Ok(self.model.compile_endpoint(self.endpoint.clone())?)
     }
 
-    /// The tensors that the signature gives.
-    pub fn outputs(&self) -> impl Iterator<Item = &String> {
-        self.endpoint.outputs.iter().map(|port| &port.tensor)
+    /// Each signature that the same data fits, as Keras's `serve` does beside `serving_default`.
+    pub fn alike(&self) -> impl Iterator<Item = Self> {
+        let inputs =
+            |it: &Endpoint| it.inputs.iter().map(|it| (it.name.clone(), it.dtype, it.shape.clone())).collect_vec();
+        let graph = self.model.graph();
+        let endpoints = graph.signature_keys().into_iter().filter_map(|key| graph.signature(Some(key)).ok());
+        let alike = endpoints.filter(move |endpoint| inputs(endpoint) == inputs(&self.endpoint));
+        alike.map(|endpoint| Self { model: self.model.clone(), endpoint })
+    }
+
+    /// Marks the nodes that the signature needs.
+    pub fn reached(&self, links: &Links) -> Vec<bool> {
+        links.upstream(self.endpoint.outputs.iter().filter_map(|port| Some(links.find(&port.tensor).ok()?.0)))
     }
 
     /// Takes the signature's inputs, and gives these tensors in this order.

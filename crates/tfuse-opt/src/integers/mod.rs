@@ -46,10 +46,12 @@ pub(crate) const WIDEN: &[Rule] = rules! {
         => floats;
 };
 
-pub(crate) fn has_int8_weights(function: &Function) -> bool {
+/// Whether the function is that of a quantised model.
+pub fn has_int8_weights(function: &Function) -> bool {
     let mut found = false;
     function.walk(&function.body, &mut |node| {
-        found |= node.op == Op::Cast(DType::F32) && function.constant(node.inputs[0]).is_some();
+        found |= node.op == Op::Cast(DType::F32)
+            && function.constant(node.inputs[0]).is_some_and(|it| it.dtype() == DType::I8);
     });
     found
 }

@@ -10,6 +10,7 @@ use tfuse_format::proto::SignatureDef;
 use tfuse_tf::{Endpoint, Graph};
 
 /// A model with its state restored, and nothing compiled.
+#[derive(Clone)]
 pub struct Restored {
     graph: Arc<Graph>,
     compiler: Compiler,
