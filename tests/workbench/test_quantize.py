@@ -62,6 +62,12 @@ def test_the_example_keeps_its_accuracy(tmp_path):
     assert min(accuracy(library.load(tmp_path / "int8").run), accuracy(Loaded(tmp_path / "int8").call)) > before - 0.01
 
 
+def test_a_table_may_hold_labels(tmp_path):
+    data = ["--calibrate", DIGITS / "sample.csv", "--ignore", "label", "--json"]
+    report = json.loads(tfuse("quantize", DIGITS / "model", "-o", tmp_path / "int8", *data).stdout)
+    assert [layer["input"] for layer in report["layers"]] == ["float32", "int8", "int8"]
+
+
 def test_signatures_with_the_same_inputs_are_all_calibrated(tmp_path):
     images = {"image": np.load(DIGITS / "test_set.npz")["image"][:20]}
     library.quantize(DIGITS / "model", tmp_path / "int8", calibrate=images)

@@ -17,6 +17,11 @@ pub struct Calibration {
     #[arg(long, value_name = "METHOD", default_value = "least-error", requires = "calibrate")]
     pub ranges: Method,
 
+    /// Columns of the data that are no input's, such as labels
+    #[cfg(feature = "score")]
+    #[arg(long, alias = "keep", value_name = "COLUMN,...", value_delimiter = ',', requires = "calibrate")]
+    ignore: Vec<String>,
+
     #[cfg(feature = "score")]
     #[command(flatten)]
     columns: crate::tables::Columns,
@@ -37,7 +42,8 @@ impl Calibration {
     #[cfg(feature = "score")]
     fn table(&self, path: &Path, signature: &Signature) -> Result<Samples> {
         let input = crate::tables::read::Input::new(path, self.columns.format)?;
-        let job = tfuse_score::Job::for_batches(signature, self.columns.options()?)?;
+        let mut job = tfuse_score::Job::for_batches(signature, self.columns.options()?)?;
+        job.options.keep = crate::tables::trimmed(&self.ignore);
         let table = input.open(&job, &indicatif::ProgressBar::hidden())?;
         let plan = job.plan(&table.fields, path.parent().unwrap_or(Path::new("")))?;
         let is_clear = table.is_ordered || plan.by_position.is_none();
