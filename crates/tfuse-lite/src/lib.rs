@@ -18,11 +18,11 @@ pub use source::{Choice, Source};
 
 use faults::{Escape, Faults};
 use itertools::{Itertools, izip};
-use quantize::{Grids, Storage};
+use quantize::{Calibration, Storage};
 use std::str::FromStr;
 use tfuse_ir::Function;
 use tfuse_quant::{Method, Samples};
-use tfuse_tensor::{Error, Result, bail, ensure, traced};
+use tfuse_tensor::{Bytes, Error, Result, bail, ensure, traced};
 use tfuse_tf::Endpoint;
 use write::Signature;
 
@@ -60,7 +60,7 @@ pub struct Options {
 }
 
 pub struct Converted {
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// What the user should know of the file.
     pub notes: Vec<String>,
 }
@@ -113,8 +113,8 @@ fn narrow(
             let observe =
                 |samples| traced!("calibrate"; quantize::observe(function, endpoint, program, samples, options.ranges));
             let samples = options.samples.as_ref().filter(|_| Some(inputs(endpoint)) == calibrated);
-            let grids = samples.map_or(Ok(Grids::default()), observe)?;
-            let count = quantize::integer_layers(program, grids, storage)?;
+            let calibration = samples.map_or(Ok(Calibration::default()), observe)?;
+            let count = quantize::integer_layers(program, calibration, storage)?;
             if count == 0 && form.is_some() {
                 notes.push(format!("no layer of signature '{key}' has ranges, so its activations stay float32"));
             }

@@ -2,9 +2,9 @@
 //!
 //! Each also restores its float32 output, and pruning drops those that nothing reads.
 
-use super::plan::{Grids, Kind, choose, operands};
+use super::plan::{Kind, choose, operands};
 use super::weights::{coded, coded_slot};
-use super::{Rewrite, Storage};
+use super::{Calibration, Rewrite, Storage};
 use crate::graph::{Builtin, Id, Operator, Program, Scales, Slot};
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
@@ -17,20 +17,24 @@ const MAX_BIAS_STEPS: f32 = (1 << 30) as f32;
 const FACTORS: std::ops::Range<f32> = 1.0 / (1u32 << 31) as f32..255.0;
 
 /// Returns the number of int8 layers.
-pub fn rewrite(program: &mut Program, mut grids: Grids, storage: Storage) -> Result<usize> {
+pub fn rewrite(program: &mut Program, calibration: Calibration, storage: Storage) -> Result<usize> {
+    let Calibration { mut grids, means } = calibration;
     let mut kinds = choose(program, &mut grids).into_iter();
     let (mut codes, mut layers) = (FxHashMap::<Id, Id>::default(), 0);
     Rewrite::of_block(&mut program.body, &mut program.tensors, |rewrite, mut operator| {
-        let kind = kinds.next().flatten();
-        let Some(kind) = kind else { return Ok(rewrite.operators.push(operator)) };
-        let (positions, output) = (operands(&operator, kind), operator.outputs[0]);
-        if kind == Kind::Layer {
-            let steps = [operator.inputs[positions.start], output].map(|id| grids[&id].scale);
-            if !rewrite.code_layer(&mut operator, steps, storage)? {
-                return Ok(rewrite.operators.push(operator));
-            }
-            layers += 1;
+        let mut kind = kinds.next().flatten();
+        if kind == Some(Kind::Layer) {
+            let ends = [operator.inputs[operands(&operator, Kind::Layer).start], operator.outputs[0]];
+            let means = means.get(&ends[0]).map_or(&[][..], Vec::as_slice);
+            let is_coded = rewrite.code_layer(&mut operator, ends.map(|id| grids[&id].scale), means, storage)?;
+            layers += usize::from(is_coded);
+            kind = kind.filter(|_| is_coded);
         }
+        let Some(kind) = kind else {
+            rewrite.operators.push(operator);
+            return Ok(());
+        };
+        let (positions, output) = (operands(&operator, kind), operator.outputs[0]);
         for input in &mut operator.inputs[positions] {
             let grid = grids[if matches!(kind, Kind::Rounding(_) | Kind::Joining) { &output } else { &*input }];
             let known = codes.get(input).copied();
@@ -58,6 +62,22 @@ fn scales(grid: Affine) -> Scales {
     Scales { steps: vec![grid.scale], zero: i64::from(grid.zero) + i64::from(i8::MIN), axis: 0 }
 }
 
+/// How far rounding a layer's weights moves each output's mean, given the means of its input's channels.
+fn drift(layer: &Operator, floats: &Tensor, codes: &[i8], steps: &[f32], means: &[f32]) -> Result<Vec<f32>> {
+    let (mut drift, width) = (vec![0.0; steps.len()], floats.shape()[floats.rank() - 1]);
+    let is_depthwise = layer.is(Builtin::Depthwise) && !means.is_empty();
+    // An output of a grouped or a transposed convolution sees only some of the channels or of the weights.
+    if !is_depthwise && (means.len() != width || layer.is(Builtin::TransposeConv)) {
+        return Ok(drift);
+    }
+    let (per_output, per_input) = (codes.len() / steps.len(), width / means.len());
+    for (at, &weight, &code) in izip!(0.., floats.as_slice::<f32>()?, codes) {
+        let output = if is_depthwise { at % width } else { at / per_output };
+        drift[output] += (f32::from(code) * steps[output] - weight) * means[at % width / per_input];
+    }
+    Ok(drift)
+}
+
 impl Rewrite<'_> {
     fn coded_like(&mut self, id: Id, grid: Affine) -> Id {
         let coded = self.like(id, DType::I8);
@@ -66,7 +86,13 @@ impl Rewrite<'_> {
     }
 
     /// Gives a layer int8 weights and an int32 bias, given the steps of its input and output, or returns `false`.
-    fn code_layer(&mut self, layer: &mut Operator, [input, output]: [f32; 2], storage: Storage) -> Result<bool> {
+    fn code_layer(
+        &mut self,
+        layer: &mut Operator,
+        [input, output]: [f32; 2],
+        means: &[f32],
+        storage: Storage,
+    ) -> Result<bool> {
         let last = layer.inputs.len() - 1;
         let axis = layer.builtin().and_then(Builtin::channel_axis);
         let (Some(axis), Some(floats), Some(bias)) =
@@ -88,6 +114,8 @@ impl Rewrite<'_> {
                 .filter(|_| fine != step)
                 .for_each(|code| *code = (f32::from(*code) * fine / step).round() as i8);
         }
+        let drift = drift(layer, floats, codes.as_slice()?, &steps, means)?;
+        let bias = izip!(bias, drift).map(|(bias, drift)| bias - drift);
         let bias_steps = steps.iter().map(|step| step * input).collect_vec();
         let bias = Tensor::vector(izip!(bias, &bias_steps).map(|(bias, step)| (bias / step).round() as i32).collect());
         let slots: [Slot; 2] = [coded_slot(codes, steps, axis), coded_slot(bias, bias_steps, 0)];

@@ -5,8 +5,7 @@ mod calibrate;
 mod plan;
 mod weights;
 
-pub use calibrate::observe;
-pub use plan::Grids;
+pub use calibrate::{Calibration, observe};
 
 use crate::graph::{Block, Builtin, Code, Id, Operator, Program, Slot, Tensors};
 use std::mem::take;
@@ -70,9 +69,9 @@ pub fn has_int8_weights(function: &Function) -> bool {
     found
 }
 
-/// Gives int8 activations to the layers that have ranges, from `grids` or the model's own. Returns how many there are.
-pub fn integer_layers(program: &mut Program, grids: Grids, storage: Storage) -> Result<usize> {
-    let count = activations::rewrite(program, grids, storage)?;
+/// Gives int8 activations to the layers that have ranges, calibrated or the model's own. Returns how many there are.
+pub fn integer_layers(program: &mut Program, calibration: Calibration, storage: Storage) -> Result<usize> {
+    let count = activations::rewrite(program, calibration, storage)?;
     program.prune();
     Ok(count)
 }

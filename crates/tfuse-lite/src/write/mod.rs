@@ -44,8 +44,8 @@ pub fn write(
     mut signatures: Vec<Signature>,
     initialiser: Option<Program>,
     escape: &dyn Fn(&str) -> Option<Escape>,
-) -> Result<Vec<u8>> {
-    let count = signatures.len();
+) -> Result<Bytes> {
+    let (count, room) = (signatures.len(), signatures.iter().map(|it| estimated_bytes(&it.program)).sum::<usize>());
     let (first_region, mut regions, mut owners) = (count + usize::from(initialiser.is_some()), Vec::new(), Vec::new());
     for (owner, Signature { program: Program { tensors, body }, .. }) in signatures.iter_mut().enumerate() {
         if initialiser.is_some() {
@@ -57,7 +57,7 @@ pub fn write(
         owners.resize(regions.len(), owner);
     }
 
-    let mut writer = Writer::default();
+    let mut writer = Writer::with_room(room.min(MAX_WEIGHT_BYTES));
     let (buffers, buffer_numbers, codes) = (vec![writer.table([])], Default::default(), Vec::new());
     let mut file =
         File { writer, buffer_numbers, buffers, weight_bytes: 0, zero_points: FxHashMap::default(), codes, escape };
@@ -81,8 +81,16 @@ pub fn write(
     Ok(file.finish(&subgraphs, &definitions))
 }
 
+fn estimated_bytes(Program { tensors, body }: &Program) -> usize {
+    /// A tensor's table and name, and its share of an operator's.
+    const FOR_EACH_USE: usize = 256;
+    let mut bytes = 0;
+    body.for_each_use(&mut |id| bytes += FOR_EACH_USE + tensors[id].data.as_ref().map_or(0, Tensor::byte_size));
+    bytes
+}
+
 impl<'a> File<'a> {
-    fn finish(self, subgraphs: &[Offset], signatures: &[Offset]) -> Vec<u8> {
+    fn finish(self, subgraphs: &[Offset], signatures: &[Offset]) -> Bytes {
         let mut writer = self.writer;
         let mut code = |(code, name, version): &(i32, Option<String>, i32)| {
             let name = name.as_ref().map(|name| (1, writer.text(name)));

@@ -2,6 +2,7 @@
 
 use crate::graph::Field;
 use flatbuffers::{FlatBufferBuilder, Push, WIPOffset, field_index_to_field_offset};
+use tfuse_tensor::Bytes;
 
 /// A table, a vector or a string that has been written.
 pub type Offset = WIPOffset<()>;
@@ -24,10 +25,14 @@ impl Entry {
     }
 }
 
-#[derive(Default)]
 pub struct Writer(FlatBufferBuilder<'static>);
 
 impl Writer {
+    /// Room that is never used costs nothing, and growing would copy all the weights.
+    pub fn with_room(bytes: usize) -> Self {
+        Self(FlatBufferBuilder::with_capacity(bytes))
+    }
+
     pub fn table(&mut self, entries: impl IntoIterator<Item = (u16, Entry)>) -> Offset {
         let start = self.0.start_table();
         for (position, entry) in entries {
@@ -69,15 +74,14 @@ impl Writer {
     }
 
     /// The file, whose length is a multiple of the alignment.
-    pub fn finish(mut self, root: Offset, identifier: &str) -> Vec<u8> {
+    pub fn finish(mut self, root: Offset, identifier: &str) -> Bytes {
         /// The root's offset, and the identifier.
         const HEADER: usize = 8;
         while !(self.0.unfinished_data().len() + HEADER).is_multiple_of(ALIGNMENT) {
             self.0.push(0u8);
         }
         self.0.finish(root, Some(identifier));
-        let (mut bytes, start) = self.0.collapse();
-        bytes.drain(..start);
-        bytes
+        let (bytes, start) = self.0.collapse();
+        Bytes::from(bytes).slice(start..)
     }
 }
