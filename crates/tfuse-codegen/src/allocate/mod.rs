@@ -124,7 +124,8 @@ impl<'a, T: Target> Allocator<'a, T> {
         resident: RegisterSet,
     ) -> Register {
         let apart = (0..operands.len()).filter(|i| constraints.apart >> i & 1 == 1);
-        let apart: RegisterSet = apart.map(|i| operands[i].register()).collect();
+        let in_register = |i: usize| if let Location::Register(register) = operands[i] { Some(register) } else { None };
+        let apart: RegisterSet = apart.filter_map(in_register).collect();
         if let Some(hint) = self.hints[result.index()].filter(|&hint| self.state.is_free(hint) && !apart.contains(hint))
         {
             return hint;

@@ -158,7 +158,7 @@ impl Kernel {
         if bytes == self.isa.vector_bytes() {
             return self.write(Store::Whole, address, &[v.value]);
         }
-        if self.isa.masking() == Masking::Bytes && pieces(bytes).count() > 1 {
+        if self.isa.masking() == Masking::Bytes && !matches!(bytes, 1 | 4 | 8 | BLOCK_BYTES) {
             return self.write(Store::First(bytes as u8), address, &[v.value]);
         }
         for (offset, bytes) in pieces(bytes) {

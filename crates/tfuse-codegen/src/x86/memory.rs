@@ -55,7 +55,7 @@ impl<const BYTES: usize> Assembler<BYTES> {
                 let (plain, indexed) = ([memory, source], [memory, source, Byte(offset / bytes)]);
                 match (offset, bytes) {
                     (_, 1) => self.emit_either(VEX_Vpextrb_r32m8_xmm_imm8, EVEX_Vpextrb_r32m8_xmm_imm8, &indexed),
-                    (_, 2) => self.emit_either(VEX_Vpextrw_r32m16_xmm_imm8, EVEX_Vpextrw_r32m16_xmm_imm8, &indexed),
+                    (_, 2) => self.emit(VEX_Vpextrw_r32m16_xmm_imm8, &indexed),
                     (0, 4) => self.emit_either(VEX_Vmovss_m32_xmm, EVEX_Vmovss_m32_k1_xmm, &plain),
                     (_, 4) => self.emit_either(VEX_Vextractps_rm32_xmm_imm8, EVEX_Vextractps_rm32_xmm_imm8, &indexed),
                     (0, 8) => self.emit_either(VEX_Vmovlps_m64_xmm, EVEX_Vmovlps_m64_xmm, &plain),
