@@ -133,3 +133,22 @@ fn interleaved_math_does_not_spill() {
         assert!(code.iter().all(|instruction| instruction.memory_base() != Register::RSP));
     }
 }
+
+#[test]
+fn a_tile_of_byte_products_moves_no_sums() {
+    const ROWS: usize = 8;
+    const VECTORS: usize = 3;
+    let code = first_loop(Isa::Avx512Vnni, |k| {
+        let sums = k.fold(0, k.argument(2), 1, vec![k.constant(Lane::I32, 0.0); ROWS * VECTORS], |step, sums| {
+            let at = |base: usize, offset: usize| k.add(k.add(k.argument(base), step), offset);
+            let columns: Vec<_> = (0..VECTORS).map(|j| k.load(Lane::I32, at(0, 64 * j), 16)).collect();
+            let row = |(i, sums): (usize, &[_])| {
+                let codes = k.load_splat(Lane::I32, at(1, 256 * i));
+                sums.iter().zip(&columns).map(|(&sum, &column)| k.dot_bytes(codes, column, sum)).collect::<Vec<_>>()
+            };
+            sums.chunks(VECTORS).enumerate().flat_map(row).collect()
+        });
+        sums.into_iter().for_each(|sum| k.store(k.scratch(), sum, 16));
+    });
+    assert_eq!((count(&code, Mnemonic::Vpdpbusd), count(&code, Mnemonic::Vmovups)), (ROWS * VECTORS, VECTORS));
+}
