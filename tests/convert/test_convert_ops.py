@@ -105,6 +105,7 @@ def test_an_input_of_unknown_rank(bench):
 
 def test_int64_divides_exactly(bench):
     numbers = np.random.default_rng(0).integers(-(2**62), 2**62, 200) >> np.arange(200) % 62
+    numbers[:2] = np.iinfo("int64").min, np.iinfo("int64").max
     calls = [{"a": numbers, "b": np.roll(numbers, 31) | 1}, {"a": numbers, "b": np.full(200, 3)}]
     spec = tf.TensorSpec([None], tf.int64)
     bench.check(lambda a, b: {"floor": a // b, "cut": tf.truncatediv(a, b)}, calls, a=spec, b=spec)

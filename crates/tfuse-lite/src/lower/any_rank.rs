@@ -46,6 +46,9 @@ impl Lowering<'_> {
             ("Tanh", _) => unary(Unary::Tanh),
             ("Less", &[a, b]) | ("Greater", &[b, a]) => compare(Compare::Less, a, b),
             ("LessEqual", &[a, b]) | ("GreaterEqual", &[b, a]) => compare(Compare::LessEqual, a, b),
+            ("Equal" | "NotEqual", _) if !kept.attr::<bool>("incompatible_shape_error")? => {
+                unsupported!("builtin ops compare only shapes that broadcast")
+            }
             ("Equal", &[a, b]) => compare(Compare::Equal, a, b),
             ("NotEqual", &[a, b]) => compare(Compare::NotEqual, a, b),
             ("SelectV2", _) => self.elementwise(&Op::Select, inputs),

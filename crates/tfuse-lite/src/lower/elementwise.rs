@@ -84,8 +84,13 @@ impl Lowering<'_> {
             Binary::Sub => Builtin::Sub,
             Binary::Mul => Builtin::Mul,
             Binary::Div | Binary::FloorDiv if self.dtype(a) == DType::I64 => {
-                let rest = self.arithmetic(if binary == Binary::Div { Binary::Rem } else { Binary::FloorMod }, a, b)?;
-                return Ok(self.exact_quotient(self.sub(a, rest), b));
+                let rest = self.arithmetic(Binary::Rem, a, b)?;
+                let quotient = self.exact_quotient(self.sub(a, rest), b);
+                if binary == Binary::Div {
+                    return Ok(quotient);
+                }
+                let is_floor = self.equal(rest, self.binary(Builtin::FloorMod, a, b));
+                return Ok(self.select(is_floor, quotient, self.sub(quotient, 1.0)));
             }
             Binary::Div => Builtin::Div,
             Binary::FloorDiv => Builtin::FloorDiv,
