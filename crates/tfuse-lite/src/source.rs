@@ -29,7 +29,7 @@ pub struct Source {
     path: PathBuf,
     choice: Choice,
     pub(crate) graph: Graph,
-    /// Each with the model's key for it, if any. `serving_default` is first, since LiteRT's plain interface calls that.
+    /// Each with the model's key, if any. `serving_default` is first, since LiteRT's plain interface calls that.
     endpoints: Vec<(Option<String>, Endpoint)>,
 }
 
