@@ -37,7 +37,7 @@ def convert(
         "select_tf_ops": select_tf_ops,
         "allow_custom_ops": allow_custom_ops,
     }
-    content, notes = _native.convert(path, calibrate, choices)
+    content, notes = _native.convert(path, output, calibrate, choices)
     write_whole(os.fspath(output), content)
     for note in notes:
         warnings.warn(note, stacklevel=2)

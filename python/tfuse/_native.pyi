@@ -87,7 +87,9 @@ def flatten(
 ) -> list[tuple[str, str, list[str], list[int]]]:
     """Internal to tfuse."""
 
-def convert(path: str | PathLike[str], data: Any, choices: dict[str, Any]) -> tuple[bytes, list[str]]:
+def convert(
+    path: str | PathLike[str], output: str | PathLike[str], data: Any, choices: dict[str, Any]
+) -> tuple[bytes, list[str]]:
     """Internal to tfuse."""
 
 def quantize(path: str | PathLike[str], output: str | PathLike[str], data: Any, choices: dict[str, Any]) -> str:

@@ -130,6 +130,13 @@ def test_names_what_no_flag_helps_with_and_the_signatures_that_convert(bench):
     assert all(it in error for it in ["no flag helps", "LookupTableInsertV2", "alone: 'double'"])
 
 
+def test_the_model_is_never_overwritten(bench):
+    graph = bench.save(lambda x: x + 1, x=[2]) / "saved_model.pb"
+    before = graph.read_bytes()
+    assert "it is the model" in run_converter(graph.parent, "-o", graph).stderr
+    assert graph.read_bytes() == before
+
+
 def test_a_refusal_leaves_an_earlier_file_alone(bench, faulty):
     path = bench.path(".tflite")
     path.write_text("before")

@@ -47,6 +47,18 @@ impl GraphChoice {
     }
 }
 
+/// The tensors at which a graph is cut.
+#[derive(clap::Args)]
+pub struct Cut {
+    /// A tensor that becomes an input
+    #[arg(long, value_name = "TENSOR")]
+    pub feed: Vec<String>,
+
+    /// A tensor that becomes an output, in place of the usual ones
+    #[arg(long, value_name = "TENSOR")]
+    pub fetch: Vec<String>,
+}
+
 #[derive(clap::Args)]
 pub struct ModelOptions {
     #[command(flatten)]

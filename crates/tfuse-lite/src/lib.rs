@@ -101,7 +101,7 @@ fn narrow(
     let storage = match form {
         Some(Form::Float16) => Storage::Float16,
         Some(Form::Weights | Form::Int8) => Storage::Int8,
-        None if functions.iter().any(quantize::has_int8_weights) => Storage::Lossless,
+        None if functions.iter().any(tfuse_opt::integers::has_int8_weights) => Storage::Lossless,
         None => return Ok(()),
     };
     let inputs = |endpoint: &Endpoint| {

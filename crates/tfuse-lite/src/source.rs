@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tfuse::{LoadOptions, Model};
 use tfuse_format::Weights;
 use tfuse_ir::Op;
-use tfuse_tensor::{Error, Result};
+use tfuse_tensor::{Error, Result, ensure};
 use tfuse_tf::{Endpoint, Fallback, Graph};
 
 /// The key of the one signature that a GraphDef, or fed and fetched tensors, give.
@@ -49,6 +49,14 @@ impl Source {
     /// The version that was taken, if the path was a folder of numbered versions.
     pub fn version(&self) -> Option<u64> {
         self.graph.file().version
+    }
+
+    /// Refuses an output that would take the place of the model's own graph.
+    pub fn check_output(&self, output: &Path) -> Result<()> {
+        let is_graph =
+            output.canonicalize().is_ok_and(|it| self.graph.file().path.canonicalize().is_ok_and(|own| own == it));
+        ensure!(!is_graph, "cannot write {}: it is the model", output.display());
+        Ok(())
     }
 
     /// The model, loaded for the first signature, which is the one that calibration data must fit.

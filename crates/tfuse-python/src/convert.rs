@@ -25,6 +25,7 @@ pub struct Choices {
 pub fn convert<'py>(
     py: Python<'py>,
     path: PathBuf,
+    output: PathBuf,
     data: Option<&Bound<'py, PyAny>>,
     choices: Choices,
 ) -> PyResult<(Bound<'py, PyBytes>, Vec<String>)> {
@@ -34,6 +35,7 @@ pub fn convert<'py>(
     let [signatures, tags, feed, fetch] = [signature, tags, feed, fetch].map(|names| names.map(Names::into_vec));
     let choice = Choice { signatures: signatures.unwrap_or_default(), tags, feed, fetch };
     let source = py.detach(|| Source::open(&path, choice)).map_err(raise)?;
+    source.check_output(&output).map_err(raise)?;
     let read = |data| crate::calibration::read(data, py.detach(|| source.load()).map_err(raise)?.default_signature());
     let options = Options { form, samples: data.map(read).transpose()?, ranges, select_tf_ops, allow_custom_ops };
     let converted = py.detach(|| tfuse_lite::convert(&source, &options)).map_err(raise)?;

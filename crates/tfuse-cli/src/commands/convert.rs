@@ -2,7 +2,7 @@
 
 use crate::calibration::Calibration;
 use crate::files::Draft;
-use crate::model::note_version;
+use crate::model::{Cut, note_version};
 use crate::terminal;
 use anyhow::Result;
 use std::io::Write;
@@ -31,13 +31,8 @@ pub struct Convert {
     #[arg(long, visible_alias = "saved_model_tag_set", value_name = "A,B")]
     tags: Option<String>,
 
-    /// A tensor to make an input, in place of the usual ones
-    #[arg(long, value_name = "TENSOR")]
-    feed: Vec<String>,
-
-    /// A tensor to make an output, in place of the usual ones
-    #[arg(long, value_name = "TENSOR")]
-    fetch: Vec<String>,
+    #[command(flatten)]
+    cut: Cut,
 
     /// What to narrow: float16 (weights), weights (to int8), or int8 (activations too, which --calibrate implies)
     #[arg(long, value_name = "FORM")]
@@ -70,9 +65,10 @@ impl Convert {
     pub fn run(self) -> Result<()> {
         let path = self.path.model.or(self.path.saved_model_dir).expect("clap requires one of the two");
         let draft = Draft::new(&self.output)?;
-        let [feed, fetch] = [self.feed, self.fetch].map(|names| Some(names).filter(|names| !names.is_empty()));
+        let [feed, fetch] = [self.cut.feed, self.cut.fetch].map(|names| Some(names).filter(|names| !names.is_empty()));
         let tags = self.tags.map(|tags| split_tags(&tags).map(str::to_owned).collect());
         let source = Source::open(&path, Choice { signatures: self.signatures, tags, feed, fetch })?;
+        source.check_output(&self.output)?;
         note_version(&path, source.version());
         let model = self.calibration.calibrate.as_ref().map(|_| source.load()).transpose()?;
         let options = Options {

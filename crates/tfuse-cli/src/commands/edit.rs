@@ -1,7 +1,7 @@
 //! `tfuse edit`.
 
 use super::find::read_pattern;
-use crate::model::GraphChoice;
+use crate::model::{Cut, GraphChoice};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -57,18 +57,13 @@ pub struct Part {
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
 
-    /// A tensor that becomes an input, as a Placeholder
-    #[arg(long, value_name = "TENSOR")]
-    feed: Vec<String>,
-
-    /// A tensor that becomes an output, in place of the usual ones
-    #[arg(long, value_name = "TENSOR")]
-    fetch: Vec<String>,
+    #[command(flatten)]
+    cut: Cut,
 }
 
 impl Part {
     pub fn between(self) -> Keep {
-        Keep::Between { signature: self.signature, feed: self.feed, fetch: self.fetch }
+        Keep::Between { signature: self.signature, feed: self.cut.feed, fetch: self.cut.fetch }
     }
 }
 
@@ -85,7 +80,8 @@ impl Edit {
         traced!("set"; self.set_attributes(&mut document, &known)).with_context(name)?;
 
         let changes_form = destination.is_graph_def() != document.folder.is_none();
-        let (only, is_cut) = (self.part.signature.clone(), !(self.part.feed.is_empty() && self.part.fetch.is_empty()));
+        let (only, is_cut) =
+            (self.part.signature.clone(), !(self.part.cut.feed.is_empty() && self.part.cut.fetch.is_empty()));
         let keep = match () {
             _ if is_cut => Some(self.part.between()),
             _ if !self.freeze && !changes_form => None,

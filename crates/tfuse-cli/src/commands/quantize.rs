@@ -1,7 +1,7 @@
 //! `tfuse quantize`.
 
 use crate::calibration::Calibration;
-use crate::model::GraphChoice;
+use crate::model::{Cut, GraphChoice};
 use crate::terminal::{self, escaped};
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -39,13 +39,8 @@ pub struct Quantize {
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
 
-    /// A tensor that becomes an input, as in `tfuse edit`
-    #[arg(long, value_name = "TENSOR")]
-    feed: Vec<String>,
-
-    /// A tensor that becomes an output, in place of the usual ones
-    #[arg(long, value_name = "TENSOR")]
-    fetch: Vec<String>,
+    #[command(flatten)]
+    cut: Cut,
 
     /// The most threads to use [default: one for each processor]
     #[arg(long, value_name = "N")]
@@ -64,7 +59,7 @@ fn share(text: &str) -> Result<f64> {
 
 impl Quantize {
     pub fn run(self) -> Result<()> {
-        let Self { weights_only, max_error, signature, feed, fetch, .. } = self;
+        let Self { weights_only, max_error, signature, cut: Cut { feed, fetch }, .. } = self;
         let (ranges, threads) = (self.calibration.ranges, self.threads.map_or(0, usize::from));
         let options = Options { signature, feed, fetch, ranges, weights_only, max_error, threads };
         let quantizer = Quantizer::new(self.graph.open()?, &self.output, options)?;

@@ -9,7 +9,7 @@ pub use calibrate::{Calibration, observe};
 
 use crate::graph::{Block, Builtin, Code, Id, Operator, Program, Slot, Tensors};
 use std::mem::take;
-use tfuse_ir::{Function, Op, Origin};
+use tfuse_ir::Origin;
 use tfuse_tensor::{DType, Result};
 
 /// What becomes of the weights of the layers that stay float32.
@@ -57,16 +57,6 @@ impl Rewrite<'_> {
         self.operators.push(Operator::new(Code::Builtin(builtin), inputs, &[output], self.origin.clone()));
         output
     }
-}
-
-/// Whether a model is one that was quantised already.
-pub fn has_int8_weights(function: &Function) -> bool {
-    let mut found = false;
-    function.walk(&function.body, &mut |node| {
-        let is_weights = |&input| function.constant(input).is_some_and(|it| it.dtype() == DType::I8 && it.rank() > 1);
-        found |= node.op == Op::Cast(DType::F32) && node.inputs.iter().any(is_weights);
-    });
-    found
 }
 
 /// Gives int8 activations to the layers that have ranges, calibrated or the model's own. Returns how many there are.

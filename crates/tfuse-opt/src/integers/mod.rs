@@ -51,7 +51,7 @@ pub fn has_int8_weights(function: &Function) -> bool {
     let mut found = false;
     function.walk(&function.body, &mut |node| {
         found |= node.op == Op::Cast(DType::F32)
-            && function.constant(node.inputs[0]).is_some_and(|it| it.dtype() == DType::I8);
+            && function.constant(node.inputs[0]).is_some_and(|it| it.dtype() == DType::I8 && it.rank() > 1);
     });
     found
 }
