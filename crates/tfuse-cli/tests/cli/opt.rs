@@ -15,7 +15,7 @@ fn only_the_named_passes_run() {
     let simplified = folder.tfuse(&["opt", "a.ir", "--passes", "simplify"]);
     assert_eq!(simplified.text(), "fn(%0: f32[n0]) defines n0 {\n  %1 = Softmax %0 : f32[n0]\n  return %1\n}\n");
     assert_mentions(folder.tfuse(&["opt", "a.ir", "--passes", "decompose"]).text(), &["Unary(Neg)", "Unary(Exp)"]);
-    folder.tfuse(&["opt", "a.ir", "--passes", "polish"]).fails_with(&["'polish'", "simplify, scan"]);
+    folder.tfuse(&["opt", "a.ir", "--passes", "polish"]).fails_with(&["'polish'", "simplify, integers, widen, scan"]);
 }
 
 #[test]
