@@ -135,6 +135,10 @@ def test_unknown_fields_stay_where_they_were(network, tmp_path):
     saved = parse_saved_model(str(network))
     for number, message in enumerate(places(saved, "serving_default")):
         message.MergeFromString(bytes([0xC0, 0x3E, number]))
+    # TensorFlow lists a function's copies in no fixed order, and any of them may be the default signature's.
+    for function in saved.meta_graphs[0].graph_def.library.function:
+        for node in (it for it in function.node_def if it.op == "LeakyRelu" and not unknown(it)):
+            node.MergeFromString(bytes([0xC0, 0x3E, 6]))
     (tmp_path / "newer/saved_model.pb").write_bytes(saved.SerializeToString())
     changes = ["--set", "LeakyRelu", "alpha=0.5", "--rename-signature", "serving_default=new"]
     tfuse("edit", tmp_path / "newer", *changes, "-o", tmp_path / "edited")
