@@ -39,9 +39,12 @@ pub struct GraphChoice {
 }
 
 impl GraphChoice {
+    pub fn tags(&self) -> Option<Vec<String>> {
+        self.tags.as_deref().map(|tags| split_tags(tags).map(str::to_owned).collect())
+    }
+
     pub fn open(&self) -> Result<Document> {
-        let tags = self.tags.as_deref().map(|tags| split_tags(tags).map(str::to_owned).collect_vec());
-        let document = traced!("read"; Document::open(&self.model, tags.as_deref()))?;
+        let document = traced!("read"; Document::open(&self.model, self.tags().as_deref()))?;
         note_version(&self.model, document.version);
         Ok(document)
     }
@@ -57,6 +60,13 @@ pub struct Cut {
     /// A tensor that becomes an output, in place of the usual ones
     #[arg(long, value_name = "TENSOR")]
     pub fetch: Vec<String>,
+}
+
+impl Cut {
+    /// The tensors to feed and those to fetch, where any were named.
+    pub fn lists(self) -> [Option<Vec<String>>; 2] {
+        [self.feed, self.fetch].map(|names| Some(names).filter(|names| !names.is_empty()))
+    }
 }
 
 #[derive(clap::Args)]

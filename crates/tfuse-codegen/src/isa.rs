@@ -10,9 +10,9 @@ use crate::{Code, aarch64, x86};
 pub enum Isa {
     /// `Avx512` with VNNI.
     Avx512Vnni,
-    /// x86-64 with all that `Avx2` needs, and AVX-512 F, VL, BW and DQ.
+    /// x86-64 with AVX-512.
     Avx512,
-    /// x86-64 with AVX2, FMA, POPCNT, BMI1 and BMI2.
+    /// x86-64 with AVX2 and FMA.
     Avx2,
     /// `Neon` with its dot products.
     NeonDot,
@@ -33,20 +33,23 @@ impl Isa {
     /// Best first. Code for any of them can be generated on any processor.
     pub const ALL: &[Isa] = &[Isa::Avx512Vnni, Isa::Avx512, Isa::Avx2, Isa::NeonDot, Isa::Neon];
 
-    /// The best instruction set that this processor runs.
-    pub fn host() -> Option<Isa> {
-        Isa::ALL.iter().copied().find(|isa| isa.is_supported())
+    /// The best instruction set of a processor that has the features which pass this test.
+    pub fn best(has_feature: fn(&str) -> bool) -> Option<Isa> {
+        Isa::ALL.iter().copied().find(|isa| isa.features().all(has_feature))
     }
 
-    /// Whether this processor runs it.
-    pub fn is_supported(self) -> bool {
-        match self {
-            Isa::Avx512Vnni => x86::host_has_vnni(),
-            Isa::Avx512 => x86::host_has_avx512(),
-            Isa::Avx2 => x86::host_has_avx2(),
-            Isa::NeonDot => aarch64::host_has_dot_products(),
-            Isa::Neon => aarch64::host_has_neon(),
-        }
+    /// What it needs of a processor, by Rust's names.
+    pub fn features(self) -> impl Iterator<Item = &'static str> {
+        const X86: &[&str] = &["avx2", "fma", "popcnt", "bmi1", "bmi2"];
+        const AVX512: &[&str] = &["avx512f", "avx512vl", "avx512bw", "avx512dq"];
+        let groups: &[&[&str]] = match self {
+            Isa::Avx512Vnni => &[X86, AVX512, &["avx512vnni"]],
+            Isa::Avx512 => &[X86, AVX512],
+            Isa::Avx2 => &[X86],
+            Isa::NeonDot => &[&["neon", "dotprod"]],
+            Isa::Neon => &[&["neon"]],
+        };
+        groups.iter().flat_map(|group| group.iter().copied())
     }
 
     pub fn name(self) -> &'static str {

@@ -7,5 +7,5 @@ mod plan;
 mod policy;
 
 pub use peak::{Peak, measure_peak};
-pub use plan::{Compiled, plan};
+pub use plan::{Compiled, plan, plan_for};
 pub use policy::CpuPolicy;

@@ -11,7 +11,7 @@ pub struct Filler {
     pub sizes: Vec<usize>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Filler {
     fn run(&self, _: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         budget.admit_tensor(self.dtype, &self.sizes)?;
@@ -23,7 +23,7 @@ impl HostOp for Filler {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Forget;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Forget {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         Ok(inputs)

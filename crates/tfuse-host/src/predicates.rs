@@ -9,7 +9,7 @@ use tfuse_tensor::{Budget, Bytes, DType, Result, Tensor, bail, dispatch};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ToBool;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ToBool {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

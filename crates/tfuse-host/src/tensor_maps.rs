@@ -50,7 +50,7 @@ fn missing(key: &Literal) -> Error {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EmptyMap;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EmptyMap {
     fn run(&self, _: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         Ok(vec![Tensor::scalar(Object::new(Arc::new(TensorMap::default())))])
@@ -61,7 +61,7 @@ impl HostOp for EmptyMap {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapInsert;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapInsert {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [map, key, value] = arguments(inputs)?;
@@ -84,7 +84,7 @@ impl HostOp for MapInsert {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapErase;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapErase {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [map, key] = arguments(inputs)?;
@@ -97,7 +97,7 @@ impl HostOp for MapErase {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapLookup;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapLookup {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [map, key] = arguments(inputs)?;
@@ -110,7 +110,7 @@ impl HostOp for MapLookup {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapHasKey;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapHasKey {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [map, key] = arguments(inputs)?;
@@ -122,7 +122,7 @@ impl HostOp for MapHasKey {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapSize;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapSize {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [map] = arguments(inputs)?;
@@ -134,7 +134,7 @@ impl HostOp for MapSize {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MapKeys;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MapKeys {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [map] = arguments(inputs)?;

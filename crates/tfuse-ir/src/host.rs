@@ -9,6 +9,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 use tfuse_tensor::{Budget, Error, Result, Tensor};
 
+/// The attribute of an implementation of [`HostOp`]. With the feature `registry`, it lets the text form find the op by
+/// name. That keeps every op in a program, so the static runtime does without it.
+#[cfg(feature = "registry")]
+pub use typetag::serde as tagged;
+#[cfg(not(feature = "registry"))]
+pub use typetag::serialize as tagged;
+
 /// How free a pass is to move, fold or drop an op, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -21,7 +28,8 @@ pub enum Effect {
 }
 
 /// An op that runs as plain Rust. Its fields are its attributes, and make up its text form.
-#[typetag::serde]
+/// Object files store them too, so a new field needs a default, and none may be renamed.
+#[tagged]
 pub trait HostOp: Any + Debug + Send + Sync {
     /// An input that has no later use arrives unshared, so that the op can change it in place.
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>>;
@@ -33,6 +41,13 @@ pub trait HostOp: Any + Debug + Send + Sync {
     /// How many leading axes of an input of this rank the op handles position by position. Each result starts with them.
     fn parallel_axes(&self, _input: usize, _rank: usize) -> usize {
         0
+    }
+}
+
+#[cfg(not(feature = "registry"))]
+impl<'de> Deserialize<'de> for Box<dyn HostOp> {
+    fn deserialize<D: serde::Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+        Err(serde::de::Error::custom("this build cannot find host ops by name"))
     }
 }
 

@@ -20,7 +20,7 @@ mod verify;
 pub use builder::{Builder, Folder, Need, Operand};
 pub use check::Check;
 pub use function::{Block, Function, Node, NodeId, Value, Values};
-pub use host::{Deferred, Effect, HostOp, Shared, Specialised, arguments};
+pub use host::{Deferred, Effect, HostOp, Shared, Specialised, arguments, tagged};
 pub use infer::broadcast_shape;
 pub use literal::Literal;
 pub use op::{Binary, Codes, Compare, Conv, Dims, Failure, Op, Pooling, Range, Reduction, Scan, Unary, Window};

@@ -4,16 +4,11 @@ use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use tfuse::{LoadOptions, Model};
 use tfuse_format::Weights;
-use tfuse_ir::Op;
 use tfuse_tensor::{Error, Result, ensure};
-use tfuse_tf::{Endpoint, Fallback, Graph};
+use tfuse_tf::{Endpoint, Graph};
 
 /// The key of the one signature that a GraphDef, or fed and fetched tensors, give.
 const DEFAULT_KEY: &str = "serving_default";
-
-/// Each rank that is tried for an input costs an import.
-const MAX_TRIED_RANK: usize = 6;
-const MAX_TRIED_INPUTS: usize = 8;
 
 /// The part of a model to convert.
 #[derive(Default)]
@@ -39,7 +34,7 @@ impl Source {
         let mut choose = || {
             let (keys, mut endpoints): (Vec<_>, Vec<_>) = chosen(&graph, &choice)?.into_iter().unzip();
             graph.restrict_to(&endpoints)?;
-            endpoints.iter_mut().for_each(|endpoint| settle_ranks(&graph, endpoint));
+            endpoints.iter_mut().for_each(|endpoint| graph.settle_ranks(endpoint));
             Ok(keys.into_iter().zip(endpoints).collect())
         };
         let endpoints = choose().map_err(|error: Error| error.at(path.display()))?;
@@ -82,29 +77,7 @@ fn chosen(graph: &Graph, choice: &Choice) -> Result<Vec<(Option<String>, Endpoin
         keys => keys.iter().unique().map(|key| Some(key.as_str())).collect(),
     };
     let endpoint = |key: Option<&str>| {
-        let mut endpoint = graph.endpoint(key, feed.as_deref(), fetch.as_deref())?;
-        // A file has no optional inputs, so a placeholder that nobody asked for keeps its default.
-        if key.is_none() && feed.is_none() {
-            endpoint.inputs.retain(|port| !matches!(port.fallback, Some(Fallback::Unfed)));
-        }
-        Ok((key.map(str::to_owned), endpoint))
+        Ok((key.map(str::to_owned), graph.exported_endpoint(key, feed.as_deref(), fetch.as_deref())?))
     };
     keys.into_iter().sorted_by_key(|&key| key != Some(DEFAULT_KEY)).map(endpoint).collect()
-}
-
-/// Gives an input of unknown rank the one rank at which the model can run, if there is just one.
-fn settle_ranks(graph: &Graph, endpoint: &mut Endpoint) {
-    let unranked = endpoint.inputs.iter().positions(|port| port.shape.is_none()).take(MAX_TRIED_INPUTS).collect_vec();
-    for input in unranked {
-        let can_run = |rank: &usize| {
-            let mut trial = endpoint.clone();
-            trial.inputs[input].shape = Some(vec![None; *rank]);
-            graph.import_keeping(&trial, &|_| false).is_ok_and(|function| {
-                let mut nodes = function.body.nodes.iter().map(|&id| &function[id]);
-                !nodes.any(|node| matches!(&node.op, Op::Fail(failure) if !failure.unsupported))
-            })
-        };
-        let rank = (0..=MAX_TRIED_RANK).filter(can_run).exactly_one().ok();
-        endpoint.inputs[input].shape = rank.map(|rank| vec![None; rank]);
-    }
 }

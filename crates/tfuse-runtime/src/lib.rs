@@ -6,6 +6,7 @@
 #[allow(unsafe_code)]
 mod denormals;
 mod executable;
+mod features;
 mod frame;
 mod liveness;
 mod memory;
@@ -22,8 +23,9 @@ mod typing;
 
 pub use denormals::FlushDenormals;
 pub use executable::{Executable, Host};
-pub use memory::WeightBuffers;
-pub use os::{first_level_cache_bytes, peak_memory, release_free_memory, take_idle_priority};
+pub use features::has_feature;
+pub use memory::{CallerMemory, Region, WeightBuffers};
+pub use os::{LEAST_CACHE_BYTES, first_level_cache_bytes, peak_memory, release_free_memory, take_idle_priority};
 pub use plan::{
     ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Order, Plan,
     Repeat, Segment, Slot, Source, Step, Storage,

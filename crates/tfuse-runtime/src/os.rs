@@ -81,10 +81,13 @@ pub fn peak_memory() -> Option<usize> {
     Some(kib.trim().parse::<usize>().ok()? << 10)
 }
 
-/// The size of a core's first-level data cache. Where the C library cannot tell, the least that is common.
+/// The least first-level data cache that is common.
+pub const LEAST_CACHE_BYTES: usize = 32 << 10;
+
+/// The size of a core's first-level data cache, where the C library can tell.
 pub fn first_level_cache_bytes() -> usize {
     // SAFETY: `sysconf` has no preconditions.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL1_DCACHE_SIZE) }).unwrap_or(0).max(32 << 10)
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL1_DCACHE_SIZE) }).unwrap_or(0).max(LEAST_CACHE_BYTES)
 }
 
 /// The physical memory, or the tightest limit of the process's control groups.

@@ -1,15 +1,20 @@
 //! A plan: what a compiled function does, as plain data.
+//!
+//! Object files store plans by their serde form, so the names of fields and variants are part of a stored format.
 
+use serde::{Deserialize, Serialize};
 use tfuse_tensor::{DType, Dim, Tensor};
 
 /// The alignment of kernels, arena buffers, scratch and packed weights: a cache line.
 pub const ALIGNMENT: usize = 64;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     /// Position-independent machine code.
+    #[serde(skip)]
     pub code: Vec<u8>,
     pub kernels: Vec<Kernel>,
+    #[serde(skip)]
     pub constants: Vec<Tensor>,
     pub segments: Vec<Segment>,
     pub slot_count: usize,
@@ -19,33 +24,34 @@ pub struct Plan {
 
 /// A `fn(args: *const i64, first_task: i64, end_task: i64, scratch: *mut u8)` in [`Plan::code`], which is
 /// `extern "sysv64"` on x86-64 and `extern "C"` on AArch64.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
     pub offset: usize,
 }
 
 /// An index into [`Plan::kernels`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KernelId(pub usize);
 
 /// A place for one tensor during a call. Exactly one parameter or output defines it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
     Slot(Slot),
     /// An index into [`Plan::constants`].
     Constant(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operand {
     pub source: Source,
     /// The shape under which the elements are read, if not their own.
     pub shape: Option<Vec<Dim>>,
     /// Whether the tensor moves out of its slot.
+    #[serde(skip)]
     pub(crate) is_last_use: bool,
 }
 
@@ -56,12 +62,13 @@ impl Operand {
 }
 
 /// A parameter or an output, and the type to which the runtime holds it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Definition {
     pub slot: Slot,
     pub dtype: DType,
     /// `None` admits any rank.
     pub shape: Option<Vec<Extent>>,
+    #[serde(skip)]
     pub(crate) is_used: bool,
 }
 
@@ -71,7 +78,7 @@ impl Definition {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Extent {
     /// Gives the symbol of this index its value.
     Defines(usize),
@@ -80,12 +87,13 @@ pub enum Extent {
 }
 
 /// Steps in the order in which they run. They may read the slots and symbols of the blocks around them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Block {
     pub params: Vec<Definition>,
     pub steps: Vec<Step>,
     pub results: Vec<Operand>,
     /// For a branch, the outer slots whose last use is in it, sorted.
+    #[serde(skip)]
     pub(crate) consumes: Vec<Slot>,
 }
 
@@ -93,9 +101,15 @@ impl Block {
     pub fn new(params: Vec<Definition>, steps: Vec<Step>, results: Vec<Operand>) -> Self {
         Self { params, steps, results, consumes: Vec::new() }
     }
+
+    /// The symbols that its parameters' shapes define.
+    pub(crate) fn defined_symbols(&self) -> Vec<usize> {
+        let extents = self.params.iter().flat_map(|param| param.shape.iter().flatten());
+        extents.filter_map(|extent| if let Extent::Defines(symbol) = extent { Some(*symbol) } else { None }).collect()
+    }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub action: Action,
     pub inputs: Vec<Operand>,
@@ -103,6 +117,7 @@ pub struct Step {
     /// The node that the step came from, for errors and profiles.
     pub label: String,
     /// The slots that die in this step, other than by moving into its inputs.
+    #[serde(skip)]
     pub(crate) frees: Vec<Slot>,
 }
 
@@ -112,7 +127,7 @@ impl Step {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     /// The op of this index in the call's [`Host`](crate::Host).
     Host(usize),
@@ -128,7 +143,7 @@ pub enum Action {
 }
 
 /// A run of kernel launches with no host step between them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Segment {
     pub buffers: Vec<Storage>,
     pub launches: Vec<Launch>,
@@ -137,7 +152,7 @@ pub struct Segment {
 }
 
 /// Launches that run once for each block of `step` positions in `0..length`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repeat {
     pub launches: std::ops::Range<usize>,
     /// The symbols that hold the block's first position and its size. They decide no buffer's size.
@@ -147,7 +162,7 @@ pub struct Repeat {
     pub order: Order,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// One block after another.
     InTurn,
@@ -182,11 +197,11 @@ impl Segment {
 }
 
 /// An index into [`Segment::buffers`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Buffer(pub usize);
 
 /// Where a buffer lies. Outputs and inner buffers start with arbitrary bytes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Storage {
     /// Kernels only read it. It is aligned to its elements.
     Input(Source),
@@ -197,7 +212,7 @@ pub enum Storage {
 }
 
 /// Calls of a kernel that together cover the tasks `0..tasks`, in any order and on any threads.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Launch {
     pub kernel: KernelId,
     pub arguments: Vec<Argument>,
@@ -211,12 +226,15 @@ pub struct Launch {
     /// The node that errors name.
     pub label: String,
     /// For profiles: all the nodes behind the launch, its arithmetic, and the bytes that it must read and write.
+    #[serde(skip)]
     pub nodes: Vec<String>,
+    #[serde(skip)]
     pub flops: Dim,
+    #[serde(skip)]
     pub bytes: Dim,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Argument {
     Value(Dim),
     /// `offset` and the range `touched` are both in bytes from the buffer's start.

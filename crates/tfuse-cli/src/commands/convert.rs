@@ -65,7 +65,7 @@ impl Convert {
     pub fn run(self) -> Result<()> {
         let path = self.path.model.or(self.path.saved_model_dir).expect("clap requires one of the two");
         let draft = Draft::new(&self.output)?;
-        let [feed, fetch] = [self.cut.feed, self.cut.fetch].map(|names| Some(names).filter(|names| !names.is_empty()));
+        let [feed, fetch] = self.cut.lists();
         let tags = self.tags.map(|tags| split_tags(&tags).map(str::to_owned).collect());
         let source = Source::open(&path, Choice { signatures: self.signatures, tags, feed, fetch })?;
         source.check_output(&self.output)?;

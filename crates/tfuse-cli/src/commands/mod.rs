@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod bench;
+mod compile;
 mod completions;
 mod convert;
 mod edit;
@@ -49,6 +50,7 @@ pub enum Command {
     Edit(edit::Edit),
     Split(split::Split),
     Convert(convert::Convert),
+    Compile(compile::Compile),
     Completions(completions::Completions),
 }
 
@@ -74,6 +76,7 @@ impl Command {
             Self::Edit(command) => Box::new(|| command.run()),
             Self::Split(command) => Box::new(|| command.run()),
             Self::Convert(command) => Box::new(|| command.run()),
+            Self::Compile(command) => Box::new(|| command.run()),
             Self::Completions(command) => Box::new(|| command.run()),
         };
         match trace {

@@ -25,17 +25,6 @@ pub use vector::supports;
 pub const VECTOR_BYTES: usize = 16;
 pub const VECTOR_REGISTERS: usize = 32;
 
-pub fn host_has_neon() -> bool {
-    cfg!(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))
-}
-
-pub fn host_has_dot_products() -> bool {
-    #[cfg(target_arch = "aarch64")]
-    return host_has_neon() && std::arch::is_aarch64_feature_detected!("dotprod");
-    #[cfg(not(target_arch = "aarch64"))]
-    false
-}
-
 impl Target for Assembler {
     const VECTOR_BYTES: usize = VECTOR_BYTES;
     const PARAMETERS: [Register; 3] = [Register(1), Register(2), Register(3)];

@@ -29,36 +29,6 @@ const VECTORS: [Register; 32] = numbered([
     45, 46, 47,
 ]);
 
-pub fn host_has_avx2() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("popcnt")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
-/// The standard library also checks that the operating system saves the registers.
-pub fn host_has_avx512() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return host_has_avx2()
-        && is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512vl")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512dq");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
-pub fn host_has_vnni() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return host_has_avx512() && is_x86_feature_detected!("avx512vnni");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
 /// The operands of a commutative op, with one that is in a register first: `result`, if possible.
 fn register_first<'a>(result: Register, a: Location<'a>, b: Location<'a>) -> (Register, Location<'a>) {
     match a {

@@ -20,7 +20,8 @@ unsafe extern "C" {
 
 /// The host's best, unless `TFUSE_TEST_ISA` names another.
 pub fn isa() -> Isa {
-    let isa = std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Isa::from_name(&name));
+    let isa =
+        std::env::var("TFUSE_TEST_ISA").map_or(Isa::best(tfuse_runtime::has_feature), |name| Isa::from_name(&name));
     isa.expect("the tests need a processor that runs generated code")
 }
 

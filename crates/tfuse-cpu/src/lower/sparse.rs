@@ -7,7 +7,6 @@ use super::{Lowering, View};
 use crate::kernels::sparse::{CHUNK, SparseGemm};
 use tfuse_codegen::Lane;
 use tfuse_ir::{Binary, Function, Op, Pooling, Value, runs};
-use tfuse_runtime::first_level_cache_bytes;
 use tfuse_tensor::{DType, Dim, Result};
 
 /// The widths of a panel. Fewer sums would wait for one another, and more would not fit in registers.
@@ -95,8 +94,8 @@ impl Lowering<'_, '_, '_> {
 
         let columns = right.view.shape().last()?.as_size()?;
         let needed = columns.div_ceil(isa.lanes(Lane::F32));
-        let fits =
-            |vectors: &usize| CHUNK * vectors * isa.vector_bytes() + SPARE_CACHE_BYTES <= first_level_cache_bytes();
+        let cache_bytes = self.segment.first_level_cache_bytes();
+        let fits = |vectors: &usize| CHUNK * vectors * isa.vector_bytes() + SPARE_CACHE_BYTES <= cache_bytes;
         let vectors = PANEL_VECTORS.filter(fits).min_by_key(|&vectors| needed.next_multiple_of(vectors))?;
         let padding = (needed.next_multiple_of(vectors) - needed) as f64 / needed as f64;
         (padding < MAX_PADDING).then_some(Sparse { vectors, columns, run_length, outer_depth, runs })

@@ -36,13 +36,19 @@ pub struct Compiled {
 
 /// Generates the function's kernels and orders its steps. With no instruction set, it must have no clusters.
 pub fn plan(function: &Function, isa: Option<Isa>) -> Result<Compiled> {
-    plan_with(function, isa, crate::lower::cluster)
+    plan_for(function, isa, tfuse_runtime::first_level_cache_bytes())
+}
+
+/// As [`plan`], for a processor whose first-level data cache has this size.
+pub fn plan_for(function: &Function, isa: Option<Isa>, cache_bytes: usize) -> Result<Compiled> {
+    plan_with(function, isa, cache_bytes, crate::lower::cluster)
 }
 
 type Lower = fn(&Function, &Node, Schedule, &mut SegmentBuilder) -> Result<()>;
 
-fn plan_with(function: &Function, isa: Option<Isa>, lower: Lower) -> Result<Compiled> {
-    let mut planner = Planner { function, uses: function.use_counts(), isa, lower, parts: Parts::default() };
+fn plan_with(function: &Function, isa: Option<Isa>, cache_bytes: usize, lower: Lower) -> Result<Compiled> {
+    let mut planner =
+        Planner { function, uses: function.use_counts(), isa, cache_bytes, lower, parts: Parts::default() };
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, sources, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
@@ -63,6 +69,7 @@ struct Planner<'a> {
     function: &'a Function,
     uses: Vec<u32>,
     isa: Option<Isa>,
+    cache_bytes: usize,
     lower: Lower,
     parts: Parts,
 }

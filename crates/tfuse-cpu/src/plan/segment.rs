@@ -52,6 +52,10 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         self.isa
     }
 
+    pub(crate) fn first_level_cache_bytes(&self) -> usize {
+        self.planner.cache_bytes
+    }
+
     /// Where a value lies, under the shape of the value whose elements it shares, if that has been decided.
     pub(crate) fn place(&self, value: Value) -> Option<Place> {
         self.planner.parts.places.get(&self.planner.owner(value)).cloned()

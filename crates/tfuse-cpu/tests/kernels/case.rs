@@ -120,7 +120,8 @@ impl Host for Evaluator {
 }
 
 pub fn isa() -> Option<Isa> {
-    std::env::var("TFUSE_TEST_ISA").map_or(Isa::host(), |name| Some(Isa::from_name(&name).unwrap()))
+    std::env::var("TFUSE_TEST_ISA")
+        .map_or(Isa::best(tfuse_runtime::has_feature), |name| Some(Isa::from_name(&name).unwrap()))
 }
 
 pub fn compile(function: &Function) -> (Function, Compiled) {

@@ -12,7 +12,7 @@ use tfuse_tensor::{Budget, DType, Object, Result, Tensor, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ZerosLikeList;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ZerosLikeList {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [lists] = arguments(inputs)?;
@@ -39,7 +39,7 @@ fn zeros_like(x: &Tensor, budget: &Budget) -> Result<Tensor> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AddLists;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for AddLists {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [a, b] = arguments(inputs)?;

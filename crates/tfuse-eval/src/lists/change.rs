@@ -14,7 +14,7 @@ pub struct SetItem {
     pub grows: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SetItem {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut list, index, item] = arguments(inputs)?;
@@ -31,7 +31,7 @@ impl HostOp for SetItem {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PushBack;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PushBack {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut list, item] = arguments(inputs)?;
@@ -48,7 +48,7 @@ impl HostOp for PushBack {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PushBackBatch;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PushBackBatch {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut lists, x] = arguments(inputs)?;
@@ -67,7 +67,7 @@ pub struct PopBack {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PopBack {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut list, element_shape] = arguments(inputs)?;
@@ -88,7 +88,7 @@ impl HostOp for PopBack {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ResizeList;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ResizeList {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut list, length] = arguments(inputs)?;
@@ -101,7 +101,7 @@ impl HostOp for ResizeList {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ScatterItems;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ScatterItems {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut list, x, indices] = arguments(inputs)?;
@@ -117,7 +117,7 @@ pub struct ConcatLists {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ConcatLists {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut heads, tails] = arguments(inputs)?;

@@ -11,7 +11,7 @@ pub struct Reserve {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Reserve {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [element_shape, length] = arguments(inputs)?;
@@ -27,7 +27,7 @@ pub struct EmptyList {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EmptyList {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [element_shape, max_len] = arguments(inputs)?;
@@ -41,7 +41,7 @@ impl HostOp for EmptyList {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListFromTensor;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ListFromTensor {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, element_shape] = arguments(inputs)?;
@@ -58,7 +58,7 @@ impl HostOp for ListFromTensor {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ScatterToList;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ScatterToList {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, indices, element_shape, length] = arguments(inputs)?;
@@ -77,7 +77,7 @@ impl HostOp for ScatterToList {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SplitToList;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SplitToList {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, element_shape, lengths] = arguments(inputs)?;

@@ -1,7 +1,8 @@
 //! The list itself.
 
-use super::{ElementShape, row, row_shape};
+use super::{ElementShape, EmptyList, ResizeList, SetItem, row, row_shape};
 use std::sync::Arc;
+use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, DType, Error, ErrorKind, Object, Result, Tensor, bail, ensure};
 
 /// Lists inside lists are added and freed by recursion.
@@ -56,6 +57,19 @@ impl List {
     /// `None` stands for an element that was never set.
     pub fn items(&self) -> &[Option<Tensor>] {
         &self.items
+    }
+
+    /// The ops that make it again, each with the inputs that follow the list.
+    pub fn recipe(&self) -> Result<Vec<(Box<dyn HostOp>, Vec<Tensor>)>> {
+        let number = |count: usize| Tensor::scalar(count as i64);
+        let bounds =
+            vec![self.element_shape.to_tensor(DType::I64)?, self.max_len.map_or(Tensor::scalar(-1i64), number)];
+        let mut steps: Vec<(Box<dyn HostOp>, _)> = vec![(Box::new(EmptyList { dtype: self.dtype }), bounds)];
+        steps.push((Box::new(ResizeList), vec![number(self.items.len())]));
+        for (index, item) in self.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.clone()?))) {
+            steps.push((Box::new(SetItem { grows: false }), vec![number(index), item]));
+        }
+        Ok(steps)
     }
 
     pub(super) fn require_dtype(&self, dtype: DType) -> Result<&Self> {

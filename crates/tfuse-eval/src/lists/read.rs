@@ -55,7 +55,7 @@ pub struct GetItem {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for GetItem {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [list, index, element_shape] = arguments(inputs)?;
@@ -77,7 +77,7 @@ pub struct Stack {
     pub length: Option<usize>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Stack {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [list, element_shape] = arguments(inputs)?;
@@ -95,7 +95,7 @@ pub struct GatherItems {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for GatherItems {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [list, indices, element_shape] = arguments(inputs)?;
@@ -112,7 +112,7 @@ pub struct ConcatItems {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ConcatItems {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [list, element_shape, given] = arguments(inputs)?;
@@ -146,7 +146,7 @@ impl HostOp for ConcatItems {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListLength;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ListLength {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [list] = arguments(inputs)?;
@@ -160,7 +160,7 @@ pub struct ListElementShape {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ListElementShape {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [list] = arguments(inputs)?;

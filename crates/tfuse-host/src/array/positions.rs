@@ -14,7 +14,7 @@ fn integer_vector(tensor: &Tensor) -> Result<Vec<i64>> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct InvertPermutation;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for InvertPermutation {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [permutation] = arguments(inputs)?;
@@ -34,7 +34,7 @@ impl HostOp for InvertPermutation {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BroadcastAxes;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for BroadcastAxes {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [first, second] = arguments(inputs)?;
@@ -55,7 +55,7 @@ impl HostOp for BroadcastAxes {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RangeLength;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RangeLength {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [start, limit, step] = arguments(inputs)?;

@@ -11,7 +11,7 @@ pub struct ShapeOf {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ShapeOf {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -23,7 +23,7 @@ impl HostOp for ShapeOf {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Flatten;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Flatten {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -38,7 +38,7 @@ pub struct EnsureRank {
     pub rank: usize,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EnsureRank {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -53,7 +53,7 @@ pub struct Bitcast {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Bitcast {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

@@ -33,7 +33,7 @@ struct Detection {
 /// Fills each class's unused places, and takes part in the sort.
 const VACANT: Detection = Detection { score: -1.0, class: -1.0, corners: [0.0; 4] };
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CombinedSuppression {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [boxes, scores, class_limit, limit, threshold, floor] = arguments(inputs)?;

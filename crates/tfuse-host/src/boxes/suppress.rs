@@ -27,7 +27,7 @@ pub struct Suppression {
     pub pad: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Suppression {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [boxes, scores, limit, threshold, floor, sigma] = arguments(inputs)?;

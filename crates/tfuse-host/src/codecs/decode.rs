@@ -54,7 +54,7 @@ pub struct DecodeImage {
     pub jpeg: JpegOptions,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeImage {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [file, window @ ..] = &inputs[..] else { bail!("there is no image to decode") };

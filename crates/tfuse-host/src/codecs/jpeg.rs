@@ -99,7 +99,7 @@ fn crop(decoder: &mut Decoder, window: &Tensor) -> Result<usize> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JpegShape(pub DType);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for JpegShape {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [file] = arguments(inputs)?;
@@ -124,7 +124,7 @@ pub struct EncodeJpeg {
     pub xmp: String,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EncodeJpeg {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [image, quality] = arguments(inputs)?;

@@ -100,7 +100,7 @@ pub struct EncodePng {
     pub level: u8,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EncodePng {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images] = arguments(inputs)?;

@@ -29,7 +29,7 @@ pub struct DecodeWav {
     pub channels: Option<usize>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeWav {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [file] = arguments(inputs)?;
@@ -84,7 +84,7 @@ fn chunks(file: &[u8]) -> Result<(&[u8], &[u8])> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EncodeWav;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EncodeWav {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         /// What the outer chunk holds besides samples.

@@ -18,7 +18,7 @@ pub struct CtcBeamSearch {
     pub merge_repeated: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CtcBeamSearch {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [logits, lengths] = arguments(inputs)?;

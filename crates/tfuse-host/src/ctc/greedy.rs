@@ -15,7 +15,7 @@ pub struct CtcGreedy {
     pub blank: i64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CtcGreedy {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [logits, lengths] = arguments(inputs)?;

@@ -20,7 +20,7 @@ pub struct CtcLoss {
     pub skip_short: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CtcLoss {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [logits, indices, values, lengths] = arguments(inputs)?;

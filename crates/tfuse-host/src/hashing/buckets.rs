@@ -16,7 +16,7 @@ pub struct HashBucket {
     pub buckets: NonZeroU64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for HashBucket {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;
@@ -32,7 +32,7 @@ impl HostOp for HashBucket {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Fingerprint;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Fingerprint {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut data, method] = arguments(inputs)?;

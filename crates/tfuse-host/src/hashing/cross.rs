@@ -42,7 +42,7 @@ pub struct Cross {
     pub splits: Option<DType>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Cross {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let mut inputs = inputs.into_iter();

@@ -39,7 +39,7 @@ impl CropAndResize {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CropAndResize {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, boxes, owners, size] = arguments(inputs)?;
@@ -106,7 +106,7 @@ impl Glimpse {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Glimpse {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, size, offsets] = arguments(inputs)?;

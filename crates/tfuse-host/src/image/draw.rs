@@ -25,7 +25,7 @@ const COLOURS: [[f32; 4]; 10] = [
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DrawBoxes;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DrawBoxes {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, boxes, colours] = arguments(inputs)?;

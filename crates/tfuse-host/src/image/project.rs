@@ -47,7 +47,7 @@ pub struct Project {
     pub fill: Fill,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Project {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, transforms, size, filler] = arguments(inputs)?;

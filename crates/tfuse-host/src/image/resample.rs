@@ -39,7 +39,7 @@ pub enum Resize {
     Area(Grid),
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Resize {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, size] = arguments(inputs)?;
@@ -87,7 +87,7 @@ pub struct ScaleAndTranslate {
     pub antialias: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ScaleAndTranslate {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, size, scale, translation] = arguments(inputs)?;

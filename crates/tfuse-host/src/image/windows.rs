@@ -66,7 +66,7 @@ impl Windows {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Dilate(pub [Slide; 2]);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Dilate {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, filter, layout] = arguments(inputs)?;
@@ -96,7 +96,7 @@ pub struct MaxPoolWithPositions {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MaxPoolWithPositions {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [images, layout] = arguments(inputs)?;

@@ -213,7 +213,7 @@ struct Job<'a> {
     regularisation: f64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MatrixOp {
     fn run(&self, mut inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         /// The input, the working copies and the factors that are alive at once.

@@ -21,7 +21,7 @@ pub struct ArgExtreme {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ArgExtreme {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -83,7 +83,7 @@ pub struct Scan {
     pub reverse: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Scan {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [mut x] = arguments(inputs)?;

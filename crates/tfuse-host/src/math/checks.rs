@@ -14,7 +14,7 @@ pub struct Assert {
     pub shown: usize,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Assert {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let Some((condition, data)) = inputs.split_first() else { bail!("expected a condition") };
@@ -51,7 +51,7 @@ pub struct CheckFinite {
     pub message: String,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CheckFinite {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

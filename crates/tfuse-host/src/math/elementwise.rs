@@ -24,7 +24,7 @@ pub enum ComplexPart {
     Angle,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ComplexPart {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -40,7 +40,7 @@ impl HostOp for ComplexPart {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MakeComplex;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MakeComplex {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [real, imaginary] = arguments(inputs)?;
@@ -58,7 +58,7 @@ pub struct TruncateMantissa {
     pub digits: u32,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for TruncateMantissa {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -75,7 +75,7 @@ impl HostOp for TruncateMantissa {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AppendStrings;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for AppendStrings {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [heads, tails] = arguments(inputs)?;

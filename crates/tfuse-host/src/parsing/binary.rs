@@ -17,7 +17,7 @@ pub struct DecodeRaw {
     pub is_little_endian: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeRaw {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (tensor, length) = match &inputs[..] {
@@ -85,7 +85,7 @@ impl Inflate {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Inflate {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         rewrite_strings(inputs, budget, |string, writer| self.inflate(string, writer))
@@ -98,7 +98,7 @@ pub struct EncodeBase64 {
     pub pad: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EncodeBase64 {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let engine = GeneralPurpose::new(&URL_SAFE, GeneralPurposeConfig::new().with_encode_padding(self.pad));
@@ -110,7 +110,7 @@ impl HostOp for EncodeBase64 {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DecodeBase64;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeBase64 {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         rewrite_strings(inputs, budget, |string, writer| writer.push(&decode_base64(string, &URL_SAFE)?))

@@ -20,7 +20,7 @@ pub struct DecodeCsv {
     pub selected: Vec<usize>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeCsv {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let Some((records, defaults)) = inputs.split_first() else { bail!("expected records") };

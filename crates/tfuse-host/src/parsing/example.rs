@@ -22,7 +22,7 @@ pub struct ParseExamples {
     pub is_batch: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ParseExamples {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [serialized, names, ..] = &inputs[..] else { bail!("expected examples and their names") };

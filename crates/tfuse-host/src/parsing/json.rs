@@ -13,7 +13,7 @@ use tfuse_tensor::{Budget, Error, Result, Tensor, bail, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DecodeJsonExample;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeJsonExample {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         rewrite_strings(inputs, budget, |json, writer| {

@@ -14,7 +14,7 @@ pub struct StringToNumber {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for StringToNumber {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;

@@ -121,7 +121,7 @@ pub struct RangeMath {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RangeMath {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let shapes = || inputs.iter().map(Tensor::shape).filter(|shape| !shape.is_empty());

@@ -13,7 +13,7 @@ use tfuse_tensor::{Budget, Result, Shape, Tensor, bail, element_count, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RaggedToSparse;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedToSparse {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let x = Ragged::new(&inputs, Splits::over)?;
@@ -73,7 +73,7 @@ fn runs(partition: Partition, tensor: &Tensor, rows: usize) -> Result<Vec<(usize
     Ok(splits.lengths().enumerate().filter(|run| run.1 > 0).collect())
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedToDense {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [wanted, values, default, tensors @ ..] = &inputs[..] else { bail!("expected a shape and values") };

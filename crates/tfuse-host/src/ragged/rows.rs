@@ -17,7 +17,7 @@ pub struct RaggedGather {
     pub splits_dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedGather {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [parts @ .., indices] = &inputs[..] else { bail!("expected indices") };
@@ -41,7 +41,7 @@ pub struct RaggedRange {
     pub splits_dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedRange {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let bounds: [Tensor; 3] = arguments(inputs)?;

@@ -22,7 +22,7 @@ pub struct RaggedToVariant {
     pub by_row: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedToVariant {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         if !self.by_row {
@@ -52,7 +52,7 @@ pub struct RaggedFromVariant {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RaggedFromVariant {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [variants] = arguments(inputs)?;

@@ -12,7 +12,7 @@ use tfuse_tensor::{Budget, DType, Result, Tensor, bail, element_count, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Shuffle(pub Source);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Shuffle {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, source @ ..] = &inputs[..] else { bail!("inputs are missing") };
@@ -41,7 +41,7 @@ pub struct Multinomial {
     pub source: Source,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Multinomial {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [logits, samples, source @ ..] = &inputs[..] else { bail!("inputs are missing") };

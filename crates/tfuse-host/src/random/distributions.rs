@@ -30,7 +30,7 @@ pub struct Sample {
     pub source: Source,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Sample {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let own = if self.distribution == Distribution::Between { 3 } else { 1 };

@@ -87,7 +87,7 @@ fn require_philox(algorithm: &Tensor) -> Result<()> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct KeyAndCounter;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for KeyAndCounter {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let philox = Source::Seed.reserve(&inputs, 0)?;
@@ -99,7 +99,7 @@ impl HostOp for KeyAndCounter {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SkipGenerator;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SkipGenerator {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle, algorithm, count] = arguments(inputs)?;

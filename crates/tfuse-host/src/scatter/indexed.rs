@@ -63,7 +63,7 @@ pub struct ScatterRows {
     pub combine: Combine,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ScatterRows {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [mut x, indices, updates] = arguments(inputs)?;
@@ -79,7 +79,7 @@ pub struct ScatterNd {
     pub skip_bad: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ScatterNd {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [mut x, indices, updates] = arguments(inputs)?;

@@ -12,7 +12,7 @@ pub struct PartitionOrder {
     pub count: usize,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PartitionOrder {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [partitions] = arguments(inputs)?;
@@ -28,7 +28,7 @@ impl HostOp for PartitionOrder {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StitchOrder;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for StitchOrder {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [indices] = arguments(inputs)?;

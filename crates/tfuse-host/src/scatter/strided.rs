@@ -18,7 +18,7 @@ pub struct SliceUpdate {
     pub broadcasts: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SliceUpdate {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [mut x, begin, end, steps, value] = arguments(inputs)?;

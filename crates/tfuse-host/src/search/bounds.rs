@@ -13,7 +13,7 @@ pub struct Bucketize {
     pub boundaries: Vec<f32>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Bucketize {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -44,7 +44,7 @@ pub struct SearchSorted {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SearchSorted {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [sorted, values] = arguments(inputs)?;

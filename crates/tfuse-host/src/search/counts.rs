@@ -79,7 +79,7 @@ pub struct Bincount {
     pub binary: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Bincount {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [values, weights, size, layout @ ..] = &inputs[..] else { bail!("expected values, weights and a size") };
@@ -101,7 +101,7 @@ pub struct SparseCounts {
     pub max_length: Option<i64>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseCounts {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [values, weights, layout @ ..] = &inputs[..] else { bail!("expected values and weights") };
@@ -129,7 +129,7 @@ pub struct Histogram {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Histogram {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [values, range, size] = arguments(inputs)?;

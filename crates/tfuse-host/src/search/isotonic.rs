@@ -24,7 +24,7 @@ impl Pool {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for IsotonicRegression {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

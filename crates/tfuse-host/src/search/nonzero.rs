@@ -12,7 +12,7 @@ use tfuse_tensor::{Budget, Complex64, DType, Result, Tensor, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Where;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Where {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

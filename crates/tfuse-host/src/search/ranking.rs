@@ -26,7 +26,7 @@ pub struct TopK {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for TopK {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, k] = arguments(inputs)?;
@@ -146,7 +146,7 @@ pub struct NthElement {
     pub reverse: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NthElement {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [mut x, n] = arguments(inputs)?;
@@ -164,7 +164,7 @@ impl HostOp for NthElement {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct InTopK;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for InTopK {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [scores, targets, k] = arguments(inputs)?;

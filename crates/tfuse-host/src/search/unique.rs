@@ -75,7 +75,7 @@ pub struct Unique {
     pub with_counts: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Unique {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;
@@ -97,7 +97,7 @@ impl HostOp for Unique {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListDiff;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ListDiff {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, y] = arguments(inputs)?;

@@ -18,7 +18,7 @@ pub struct SortedSegments {
     pub divisor: Divisor,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SortedSegments {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [data, ids] = arguments(inputs)?;
@@ -42,7 +42,7 @@ pub struct UnsortedSegments {
     pub combine: Combine,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for UnsortedSegments {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [data, ids, segments] = arguments(inputs)?;

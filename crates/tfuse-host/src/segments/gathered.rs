@@ -24,7 +24,7 @@ pub struct GatheredSegments {
     pub divisor: Divisor,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for GatheredSegments {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [table, indices, ids, rest @ ..] = &inputs[..] else { bail!("expected data, indices and segment ids") };
@@ -85,7 +85,7 @@ pub struct GatheredSegmentsGradient {
     pub compact: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for GatheredSegmentsGradient {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [gradient, index_tensor, id_tensor, table_rows] = arguments(inputs)?;

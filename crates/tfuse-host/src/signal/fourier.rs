@@ -32,7 +32,7 @@ pub struct Fourier {
     pub plan: LastPlan,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Fourier {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x, lengths] = arguments(inputs)?;

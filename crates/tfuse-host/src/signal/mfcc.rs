@@ -54,7 +54,7 @@ pub struct Mfcc {
     pub plan: LastPlan,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Mfcc {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         /// Keeps the logarithm of silence finite.

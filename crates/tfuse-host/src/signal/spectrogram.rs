@@ -21,7 +21,7 @@ pub struct Spectrogram {
     pub plan: LastPlan,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Spectrogram {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [audio] = arguments(inputs)?;

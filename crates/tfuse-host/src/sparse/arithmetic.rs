@@ -27,7 +27,7 @@ pub struct SparseMerge {
     pub op: Binary,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseMerge {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (a, rest) = Sparse::first_of(&inputs)?;
@@ -57,7 +57,7 @@ impl HostOp for SparseMerge {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseLookup;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseLookup {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [indices, values, wanted] = arguments(inputs)?;
@@ -78,7 +78,7 @@ pub struct SparseReduce {
     pub keeps_axes: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseReduce {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, [axes]) = Sparse::first_of(&inputs)? else { bail!("expected axes") };
@@ -109,7 +109,7 @@ impl HostOp for SparseReduce {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseSoftmax;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseSoftmax {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let (x, _) = Sparse::first_of(&inputs)?;

@@ -17,7 +17,7 @@ pub struct SparseToDense {
     pub requires_order: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseToDense {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [indices, shape, values, default] = arguments(inputs)?;
@@ -52,7 +52,7 @@ impl HostOp for SparseToDense {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PickFromDense;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PickFromDense {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, [dense]) = Sparse::first_of(&inputs)? else { bail!("expected a dense tensor") };
@@ -75,7 +75,7 @@ pub struct SparseDenseProduct {
     pub transposes_sparse: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseDenseProduct {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (a, [b]) = Sparse::first_of(&inputs)? else { bail!("expected a dense matrix") };

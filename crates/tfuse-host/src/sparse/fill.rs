@@ -14,7 +14,7 @@ use tfuse_tensor::{Budget, Result, Tensor, bail, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FillEmptyRows;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for FillEmptyRows {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [indices, values, shape, default] = arguments(inputs)?;

@@ -27,7 +27,7 @@ pub struct PackSparse {
     pub by_row: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PackSparse {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, _) = Sparse::first_of(&inputs)?;
@@ -58,7 +58,7 @@ pub struct UnpackSparse {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for UnpackSparse {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [variants] = arguments(inputs)?;
@@ -86,7 +86,7 @@ impl HostOp for UnpackSparse {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct MakeMatrix;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for MakeMatrix {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, _) = Sparse::first_of(&inputs)?;
@@ -103,7 +103,7 @@ pub struct OpenMatrix {
     pub dtype: DType,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for OpenMatrix {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [matrix] = arguments(inputs)?;

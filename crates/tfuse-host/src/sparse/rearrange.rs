@@ -13,7 +13,7 @@ use tfuse_tensor::{Budget, Result, Shape, Tensor, bail, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseReshape;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseReshape {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [indices, shape, new_shape] = arguments(inputs)?;
@@ -59,7 +59,7 @@ fn settle(from: &[i64], to: &[i64]) -> Result<Shape> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseReorder;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseReorder {
     fn run(&self, mut inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, _) = Sparse::first_of(&inputs)?;
@@ -78,7 +78,7 @@ pub struct SparseConcat {
     pub axis: i64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseConcat {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (first, _) = Sparse::first_of(&inputs)?;
@@ -118,7 +118,7 @@ fn window(x: Sparse, entries: &[usize], start: &[i64], shape: Vec<i64>, budget: 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SparseSlice;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseSlice {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, [start, size]) = Sparse::first_of(&inputs)? else { bail!("expected a start and a size") };
@@ -138,7 +138,7 @@ pub struct SparseSplit {
     pub count: usize,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SparseSplit {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (x, [axis]) = Sparse::first_of(&inputs)? else { bail!("expected an axis") };

@@ -96,7 +96,7 @@ pub struct SetOperation {
     pub checks_indices: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SetOperation {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (a, rest) = Rows::first_of(&inputs, self.are_sparse[0], self.checks_indices)?;
@@ -132,7 +132,7 @@ pub struct SetSize {
     pub checks_indices: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SetSize {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (sets, _) = Rows::first_of(&inputs, true, self.checks_indices)?;
@@ -149,7 +149,7 @@ pub struct EditDistance {
     pub normalises: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EditDistance {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let (guess, rest) = Sparse::first_of(&inputs)?;

@@ -10,7 +10,7 @@ use tfuse_tensor::{Budget, DType, Element, Result, Tensor, dispatch, ensure};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NextAfter;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NextAfter {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         fn step<T: Element + Copy>(x: &mut Tensor, towards: &Tensor, next: fn(T, T) -> T) -> Result<()> {
@@ -31,7 +31,7 @@ impl HostOp for NextAfter {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PopulationCount;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for PopulationCount {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

@@ -42,7 +42,7 @@ pub enum Special {
     Spence,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Special {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         /// Roughly the multiply-adds of a series or a continued fraction.

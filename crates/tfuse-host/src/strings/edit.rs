@@ -25,7 +25,7 @@ pub struct StringLength {
     pub unit: Unit,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for StringLength {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;
@@ -47,7 +47,7 @@ pub struct Substring {
     pub unit: Unit,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Substring {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, positions, lengths] = arguments(inputs)?;
@@ -94,7 +94,7 @@ fn character_range(string: &[u8], position: i64, length: i64) -> Option<Range<us
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Strip;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Strip {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;
@@ -114,7 +114,7 @@ pub struct ChangeCase {
     pub is_utf8: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ChangeCase {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         rewrite_strings(inputs, budget, |string, writer| {

@@ -16,7 +16,7 @@ pub struct JoinStrings {
     pub separator: Vec<u8>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for JoinStrings {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let mut shapes = inputs.iter().map(Tensor::shape).filter(|shape| !shape.is_empty());
@@ -54,7 +54,7 @@ impl ReduceJoin {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ReduceJoin {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, axes] = arguments(inputs)?;
@@ -76,7 +76,7 @@ pub struct SegmentJoin {
     pub separator: Vec<u8>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SegmentJoin {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, segments, count] = arguments(inputs)?;
@@ -134,7 +134,7 @@ impl NGrams {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NGrams {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [tokens, splits] = arguments(inputs)?;

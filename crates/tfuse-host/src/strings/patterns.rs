@@ -50,7 +50,7 @@ pub struct FullMatch {
     pattern: LastPattern,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for FullMatch {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, pattern] = arguments(inputs)?;
@@ -78,7 +78,7 @@ impl ReplaceMatches {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ReplaceMatches {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, pattern, rewrite] = arguments(inputs)?;

@@ -38,7 +38,7 @@ pub struct AsString {
     pub notation: Notation,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for AsString {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [x] = arguments(inputs)?;

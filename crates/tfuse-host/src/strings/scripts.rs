@@ -58,7 +58,7 @@ fn script(code: i32) -> i32 {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct UnicodeScript;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for UnicodeScript {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [mut codes] = arguments(inputs)?;

@@ -52,7 +52,7 @@ impl SplitStrings {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for SplitStrings {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings, separator] = arguments(inputs)?;

@@ -30,7 +30,7 @@ impl FormatTensors {
     }
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for FormatTensors {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let places = self.pieces.len().saturating_sub(1);

@@ -53,7 +53,7 @@ pub struct DecodeUnicode {
     pub with_offsets: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DecodeUnicode {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [strings] = arguments(inputs)?;
@@ -87,7 +87,7 @@ pub struct EncodeUnicode {
     pub repair: Repair,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EncodeUnicode {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [codes, splits] = arguments(inputs)?;
@@ -109,7 +109,7 @@ pub struct Transcode {
     pub repair: Repair,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for Transcode {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let mut decoder = Decoder::new(self.from);

@@ -30,7 +30,7 @@ fn refuse_markers(ty: &TableType, keys: &Tensor) -> Result<()> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NewTable(pub TableType);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NewTable {
     fn run(&self, _: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         Ok(vec![Tensor::resource(Arc::new(Table::new(self.0.clone())?))])
@@ -48,7 +48,7 @@ pub struct FindInTable {
     pub is_fixed: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for FindInTable {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [handle, keys, default] = arguments(inputs)?;
@@ -85,7 +85,7 @@ pub struct TableSize {
     pub is_fixed: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for TableSize {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -101,7 +101,7 @@ impl HostOp for TableSize {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ExportTable;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ExportTable {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -121,7 +121,7 @@ impl HostOp for ExportTable {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ImportTable;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ImportTable {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [handle, keys, values] = arguments(inputs)?;
@@ -167,7 +167,7 @@ pub(super) fn import(table: &Table, keys: &Tensor, values: &Tensor, budget: &Bud
 #[derive(Debug, Serialize, Deserialize)]
 pub struct InsertInTable;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for InsertInTable {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [handle, keys, values] = arguments(inputs)?;
@@ -186,7 +186,7 @@ impl HostOp for InsertInTable {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RemoveFromTable;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for RemoveFromTable {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle, keys] = arguments(inputs)?;

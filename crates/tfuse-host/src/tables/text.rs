@@ -28,7 +28,7 @@ pub struct InitializeTableFromText {
     pub offset: i64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for InitializeTableFromText {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [handle, text] = arguments(inputs)?;

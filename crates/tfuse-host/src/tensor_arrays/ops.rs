@@ -21,7 +21,7 @@ pub struct NewArray {
     pub identical_shapes: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NewArray {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [size] = arguments(inputs)?;
@@ -61,7 +61,7 @@ pub enum ArrayOp {
     Close,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ArrayOp {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let Some((handle, inputs)) = inputs.split_first() else { bail!("the handle is missing") };

@@ -27,7 +27,7 @@ pub enum StackOp {
     Close,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for StackOp {
     fn run(&self, mut inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let pushed = matches!(self, Self::Push).then(|| inputs.pop()).flatten();

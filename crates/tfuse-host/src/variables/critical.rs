@@ -44,7 +44,7 @@ impl Drop for Ticket {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EnterSection;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for EnterSection {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -71,7 +71,7 @@ impl HostOp for EnterSection {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LeaveSection;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for LeaveSection {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [ticket] = arguments(inputs)?;

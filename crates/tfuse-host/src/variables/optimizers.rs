@@ -73,7 +73,7 @@ impl Optimizer {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ApplyOptimizer(pub Optimizer);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ApplyOptimizer {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let Some((gradient, rest)) = inputs.split_last() else { bail!("expected a gradient") };

@@ -10,7 +10,7 @@ use tfuse_tensor::{Budget, Result, Tensor};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReadVariable;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ReadVariable {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -26,7 +26,7 @@ impl HostOp for ReadVariable {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct IsInitialized;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for IsInitialized {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -42,7 +42,7 @@ impl HostOp for IsInitialized {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct VariableShape;
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for VariableShape {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;

@@ -18,7 +18,7 @@ pub struct NewVariable {
     pub zeros: Option<Vec<usize>>,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for NewVariable {
     fn run(&self, _: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let variable = Variable::new(&self.name, self.dtype, None, "nothing has assigned one");
@@ -38,7 +38,7 @@ pub struct AssignVariable {
     pub keep_shape: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for AssignVariable {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle, new] = arguments(inputs)?;
@@ -74,7 +74,7 @@ pub enum Change {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ChangeVariable(pub Change);
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for ChangeVariable {
     fn run(&self, inputs: Vec<Tensor>, budget: &Budget) -> Result<Vec<Tensor>> {
         let Some((handle, operands)) = inputs.split_first() else { bail!("expected a variable") };
@@ -106,7 +106,7 @@ pub struct CountUpTo {
     pub limit: i64,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for CountUpTo {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;
@@ -129,7 +129,7 @@ pub struct DestroyVariable {
     pub may_be_empty: bool,
 }
 
-#[typetag::serde]
+#[tfuse_ir::tagged]
 impl HostOp for DestroyVariable {
     fn run(&self, inputs: Vec<Tensor>, _: &Budget) -> Result<Vec<Tensor>> {
         let [handle] = arguments(inputs)?;

@@ -148,6 +148,15 @@ impl Binding {
     }
 
     pub(super) fn new(inputs: &Inputs, deciding: &[usize]) -> Result<Self> {
+        let mut binding = Self::laid_out(inputs)?;
+        for run in 0..binding.runs.len() {
+            binding.bind_run(inputs, run, deciding)?;
+        }
+        Ok(binding)
+    }
+
+    /// With its memory worked out, but not yet its arguments.
+    pub(super) fn laid_out(inputs: &Inputs) -> Result<Self> {
         let mut binding = Self::default();
         let launches = &inputs.segment.launches;
         let mut done = 0;
@@ -158,10 +167,16 @@ impl Binding {
         }
         binding.add_run(inputs, done..launches.len(), inputs.symbols, None)?;
         binding.place_buffers(inputs).map_err(|error| error.at(inputs.label))?;
-        for run in 0..binding.runs.len() {
-            binding.bind_run(inputs, run, deciding)?;
-        }
         Ok(binding)
+    }
+
+    /// What each participant has to itself.
+    pub(super) fn own_bytes(&self) -> usize {
+        self.private_bytes.saturating_add(self.scratch_bytes)
+    }
+
+    pub(super) fn arena_bytes(&self, threads: usize) -> usize {
+        self.inner_bytes.saturating_add(self.own_bytes().saturating_mul(self.participants.min(threads).max(1)))
     }
 
     fn bind_run(&mut self, inputs: &Inputs, run: usize, deciding: &[usize]) -> Result<()> {

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use rustc_hash::FxHasher;
 use std::hash::Hasher;
 use std::sync::Arc;
-use tfuse_tensor::Result;
+use tfuse_tensor::{Result, Tensor};
 
 const MAX_BINDINGS: usize = 64;
 /// A long segment keeps fewer bindings, with about this many arguments and buffers among them.
@@ -17,6 +17,8 @@ pub(crate) struct Bindings {
     input_slots: Vec<Slot>,
     /// The symbols that decide sizes, sorted. With the inputs' lengths, they are a binding's key.
     symbols: Vec<usize>,
+    /// Whether the shapes of a call's inputs give all of those.
+    is_foreseen: bool,
     capacity: usize,
     /// The latest is first. A hit takes no lock and writes nothing that other threads read.
     entries: ArcSwap<Vec<(u64, Arc<Entry>)>>,
@@ -28,11 +30,13 @@ struct Entry {
 }
 
 impl Bindings {
-    pub(crate) fn new(segment: &Segment) -> Self {
+    pub(crate) fn new(segment: &Segment, from_inputs: &[usize]) -> Self {
         let items = segment.launches.iter().map(|launch| launch.arguments.len()).sum::<usize>() + segment.buffers.len();
+        let symbols = deciding_symbols(segment);
         Self {
             input_slots: segment.input_slots().collect(),
-            symbols: deciding_symbols(segment),
+            is_foreseen: symbols.iter().all(|symbol| from_inputs.contains(symbol)),
+            symbols,
             capacity: (MAX_ITEMS / items.max(1)).clamp(MIN_BINDINGS, MAX_BINDINGS),
             entries: ArcSwap::default(),
         }
@@ -40,6 +44,23 @@ impl Bindings {
 
     pub(crate) fn input_slots(&self) -> &[Slot] {
         &self.input_slots
+    }
+
+    pub(super) fn is_foreseen(&self) -> bool {
+        self.is_foreseen
+    }
+
+    /// The size of the arena, if it is known before a call. A segment that cannot be bound needs none.
+    pub(crate) fn foreseen_arena(
+        &self,
+        segment: &Segment,
+        constants: &[Tensor],
+        symbols: &[i64],
+        threads: usize,
+    ) -> Option<usize> {
+        let bytes = &vec![&[][..]; self.input_slots.len()];
+        let inputs = self.is_foreseen.then_some(Inputs { segment, constants, label: "", bytes, symbols })?;
+        Some(Binding::laid_out(&inputs).ok()?.arena_bytes(threads))
     }
 
     /// Runs with the binding for these inputs, which is made if need be.

@@ -32,17 +32,17 @@ impl Code {
         let map = map.make_exec().map_err(refused)?;
         #[cfg(target_arch = "aarch64")]
         os::flush_instruction_cache(&map);
-        let entry = |kernel: &Kernel| {
-            ensure!(kernel.offset < map.len(), "the kernel '{}' lies outside the plan's code", kernel.name);
-            // SAFETY: a plan's kernels are functions of this type, and the map lives as long as the pointer.
-            Ok(unsafe { std::mem::transmute::<*const u8, Entry>(map[kernel.offset..].as_ptr()) })
-        };
         let ends = kernels.iter().skip(1).map(|next| next.offset).chain([bytes.len()]);
         let start = map.as_ptr().addr();
         os::name_code(
             kernels.iter().zip(ends).map(|(kernel, end)| (start + kernel.offset..start + end, &*kernel.name)),
         );
-        Ok(Self { entries: kernels.iter().map(entry).collect::<Result<_>>()?, _map: Some(map) })
+        Ok(Self { entries: entries(&map, kernels)?, _map: Some(map) })
+    }
+
+    /// Kernels that are part of the program, and so executable already.
+    pub(crate) fn linked(text: &'static [u8], kernels: &[Kernel]) -> Result<Self> {
+        Ok(Self { entries: entries(text, kernels)?, _map: None })
     }
 
     /// # Safety
@@ -53,4 +53,13 @@ impl Code {
         // SAFETY: the kernel keeps to the ranges that its launch declares, and the binding found each inside a buffer.
         unsafe { self.entries[kernel.0](arguments.as_ptr(), tasks.start as i64, tasks.end as i64, scratch) };
     }
+}
+
+fn entries(code: &[u8], kernels: &[Kernel]) -> Result<Vec<Entry>> {
+    let entry = |kernel: &Kernel| {
+        ensure!(kernel.offset < code.len(), "the kernel '{}' lies outside the plan's code", kernel.name);
+        // SAFETY: a plan's kernels are functions of this type, and a `Code` keeps them as long as these pointers.
+        Ok(unsafe { std::mem::transmute::<*const u8, Entry>(code[kernel.offset..].as_ptr()) })
+    };
+    kernels.iter().map(entry).collect()
 }

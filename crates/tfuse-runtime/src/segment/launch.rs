@@ -37,15 +37,16 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
     // A team of one still counts as a busy core.
     let threads = if turn.as_ref().is_some_and(|turn| turn.is_shared) { threads } else { 1 };
     let team = (binding.participants > 1).then(|| Team::gather(threads, binding.shared_cycles));
-    let own_bytes = binding.private_bytes.saturating_add(binding.scratch_bytes);
-    let arena_bytes = binding.inner_bytes.saturating_add(own_bytes.saturating_mul(team.as_ref().map_or(1, Team::size)));
+    let (own_bytes, arena_bytes) = (binding.own_bytes(), binding.arena_bytes(team.as_ref().map_or(1, Team::size)));
     call.budget.admit(arena_bytes.saturating_add(binding.output_bytes)).map_err(at_segment)?;
 
     let (mut small_arena, mut loan) = (MaybeUninit::<SmallArena>::uninit(), None);
-    let arena = if arena_bytes <= size_of::<SmallArena>() {
-        small_arena.as_mut_ptr().expose_provenance()
-    } else {
-        loan.insert(Loan::brief(arena_bytes).map_err(at_segment)?).as_mut().as_mut_ptr().expose_provenance()
+    // A workspace must suit the largest team, or it would fail only when the workers happen to be free.
+    let arena = match call.memory.workspace.map(|workspace| workspace.arena(binding.arena_bytes(call.threads))) {
+        Some(Ok(arena)) => arena,
+        Some(Err(short)) if call.executable.bindings[segment].is_foreseen() => return Err(short),
+        _ if arena_bytes <= size_of::<SmallArena>() => small_arena.as_mut_ptr().expose_provenance(),
+        _ => loan.insert(Loan::brief(arena_bytes).map_err(at_segment)?).as_mut().as_mut_ptr().expose_provenance(),
     };
     let fault = [const { AtomicI64::new(0) }; 2];
     let mut bases = SmallVec::<[usize; 16]>::new();
@@ -53,7 +54,7 @@ pub(super) fn run(call: &Call, segment: usize, inputs: &Inputs, binding: &Bindin
         .for_each(|base| bases.push(base));
     let mut outputs = SmallVec::<[Output; 2]>::new();
     for bound in &binding.outputs {
-        let (output, address) = Output::new(bound).map_err(at_segment)?;
+        let (output, address) = Output::new(bound, call).map_err(at_segment)?;
         outputs.push(output);
         bases.push(address);
     }

@@ -25,7 +25,7 @@ fn check(k: &tfuse_codegen::Kernel, element: Int, _: Int) {
 fn executable(steps: Vec<Step>, buffers: Vec<Storage>, launches: Vec<Launch>) -> Executable {
     let mut plan = plan(Block::new(vec![vector(0, Extent::Defines(0))], steps, reads(&[1])));
     for (name, body) in [("add", add as fn(&_, _, _)), ("check", check)] {
-        let k = tfuse_codegen::Kernel::new(Isa::host().unwrap());
+        let k = tfuse_codegen::Kernel::new(Isa::best(tfuse_runtime::has_feature).unwrap());
         k.repeat(k.first_task(), k.end_task(), 1, |task| {
             let offset = k.mul(task, 8);
             body(&k, k.load_i64(k.add(k.argument(0), offset)), offset);

@@ -2,7 +2,7 @@
 
 use super::state::State;
 use super::{Graph, declared_extents, refusals};
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Fallback};
 use crate::import::{Keep, Phase, TensorName};
 use itertools::Itertools;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,43 @@ use tfuse_format::proto::{NodeDef, OpDef};
 use tfuse_ir::{Function, Op};
 use tfuse_tensor::Result;
 
+/// Each rank that is tried for an input costs an import.
+const MAX_TRIED_RANK: usize = 6;
+const MAX_TRIED_INPUTS: usize = 8;
+
 impl Graph {
+    /// As [`Self::endpoint`]. A file has no optional inputs, so a placeholder that nobody asked for keeps its default.
+    pub fn exported_endpoint(
+        &self,
+        key: Option<&str>,
+        feed: Option<&[String]>,
+        fetch: Option<&[String]>,
+    ) -> Result<Endpoint> {
+        let mut endpoint = self.endpoint(key, feed, fetch)?;
+        if key.is_none() && feed.is_none() {
+            endpoint.inputs.retain(|port| !matches!(port.fallback, Some(Fallback::Unfed)));
+        }
+        Ok(endpoint)
+    }
+
+    /// Gives an input of unknown rank the one rank at which the model can run, if there is just one.
+    pub fn settle_ranks(&self, endpoint: &mut Endpoint) {
+        let unranked =
+            endpoint.inputs.iter().positions(|port| port.shape.is_none()).take(MAX_TRIED_INPUTS).collect_vec();
+        for input in unranked {
+            let can_run = |rank: &usize| {
+                let mut trial = endpoint.clone();
+                trial.inputs[input].shape = Some(vec![None; *rank]);
+                self.import_keeping(&trial, &|_| false).is_ok_and(|function| {
+                    let mut nodes = function.body.nodes.iter().map(|&id| &function[id]);
+                    !nodes.any(|node| matches!(&node.op, Op::Fail(failure) if !failure.unsupported))
+                })
+            };
+            let rank = (0..=MAX_TRIED_RANK).filter(can_run).exactly_one().ok();
+            endpoint.inputs[input].shape = rank.map(|rank| vec![None; rank]);
+        }
+    }
+
     /// Takes all state that these endpoints leave alone to be constant, whatever other signatures do to it.
     pub fn restrict_to(&mut self, endpoints: &[Endpoint]) -> Result<()> {
         let states = self.resources.get_mut().values().flat_map(State::behind);

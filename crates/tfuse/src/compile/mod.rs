@@ -17,6 +17,7 @@ use tfuse_codegen::Isa;
 use tfuse_cpu::CpuPolicy;
 use tfuse_ir::Function;
 use tfuse_opt::cluster::Policy;
+use tfuse_runtime::has_feature;
 use tfuse_tensor::{Result, traced};
 
 /// What all the programs of one model have in common.
@@ -32,7 +33,7 @@ impl Compiler {
     /// With 0 threads, one for each processor.
     pub fn new(threads: usize) -> crate::Result<Self> {
         let isa = match std::env::var_os("TFUSE_ISA").filter(|name| !name.is_empty()) {
-            None => Isa::host(),
+            None => Isa::best(has_feature),
             Some(name) => overridden_isa(&name.to_string_lossy())?,
         };
         let threads = if threads == 0 { tfuse_runtime::default_threads() } else { threads };
@@ -61,12 +62,12 @@ impl Compiler {
 /// What a value of `TFUSE_ISA` selects.
 fn overridden_isa(name: &str) -> crate::Result<Option<Isa>> {
     let problem = match Isa::from_name(name) {
-        Some(isa) if isa.is_supported() => return Ok(Some(isa)),
+        Some(isa) if isa.features().all(has_feature) => return Ok(Some(isa)),
         None if name == "none" => return Ok(None),
         Some(_) => "this processor cannot run",
         None => "names no instruction set",
     };
-    let supported = Isa::ALL.iter().filter(|isa| isa.is_supported());
+    let supported = Isa::ALL.iter().filter(|isa| isa.features().all(has_feature));
     let choices: String = supported.map(|isa| format!("'{}', ", isa.name())).collect();
     let message = format!("TFUSE_ISA is '{name}', which {problem}: it must be {choices}'none' or unset");
     Err(Error::new(ErrorKind::Unsupported, message))

@@ -9,6 +9,7 @@ mod staging;
 use crate::compile::Program;
 use crate::{Error, Model, Result, RunOptions, Signature, Tensor, TensorInfo, TensorView};
 
+pub use crate::arguments::position as input_position;
 pub use callable::{Callable, without_panic};
 pub use generate::generate;
 pub use scoring::{FeatureInfo, features, needs_scalar};
