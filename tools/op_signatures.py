@@ -111,6 +111,10 @@ def arg_text(arg: Any) -> str:
 def traits(op: Any) -> Iterable[str]:
     if op.is_commutative:
         yield "commutative"
+    if op.is_aggregate:
+        yield "aggregate"
+    if op.allows_uninitialized_input:
+        yield "takes uninitialized"
     if op.is_stateful:
         yield "stateful"
     if op.HasField("deprecation"):

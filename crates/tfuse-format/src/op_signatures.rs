@@ -44,6 +44,8 @@ fn parse_op(line: &Line) -> Option<OpDef> {
     for text in traits {
         match text {
             "commutative" => op.is_commutative = true,
+            "aggregate" => op.is_aggregate = true,
+            "takes uninitialized" => op.allows_uninitialized_input = true,
             "stateful" => op.is_stateful = true,
             _ => {
                 let version = text.strip_prefix("deprecated since ")?.parse().ok()?;

@@ -1,5 +1,6 @@
-//! Internal to tfuse: the macros that declare ops and rules.
+//! Internal to tfuse: the macros that declare ops, rules and C functions.
 
+mod c_function;
 mod rules;
 mod tf_op;
 
@@ -18,4 +19,13 @@ pub fn tf_op(arguments: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn rules(input: TokenStream) -> TokenStream {
     rules::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Exports a safe function to C. The traits of `crate::boundary` convert its arguments and its result.
+///
+/// `#[length(count)]` marks an array, and `#[length(count, lengths)]` an array of arrays. The parameters that those
+/// name are not seen by the body, and neither is `status`, which receives the outcome.
+#[proc_macro_attribute]
+pub fn c_function(_: TokenStream, function: TokenStream) -> TokenStream {
+    c_function::expand(function.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -3,6 +3,8 @@
 mod signatures;
 mod tensors;
 
+pub use tensors::is_shape_unwritten;
+
 use crate::Graph;
 use crate::import::{Phase, TensorName};
 use itertools::izip;
@@ -42,7 +44,7 @@ pub struct Endpoint {
 
 impl Port {
     /// A port that goes by its tensor's name.
-    pub(crate) fn new(tensor: &str, dtype: DType, shape: Option<Vec<Option<usize>>>) -> Self {
+    pub fn new(tensor: &str, dtype: DType, shape: Option<Vec<Option<usize>>>) -> Self {
         Self { name: tensor.to_owned(), tensor: tensor.to_owned(), dtype, shape, fallback: None }
     }
 

@@ -8,5 +8,5 @@ mod registry;
 
 pub use endpoint::{Endpoint, Fallback, Port};
 pub use graph::{Extent, Graph, INIT_COLLECTION, INIT_SIGNATURE, ModelFolder, Refusal, Saved};
-pub use import::{Keep, Kept, NO_BINDINGS, TensorName, TypedNode, functions_named_by};
+pub use import::{Keep, Kept, Known, NO_BINDINGS, TensorName, TypedNode, functions_named_by, infer_outputs};
 pub use registry::{AttributeInfo, OpInfo, supported_ops};

@@ -63,6 +63,16 @@ impl Checkpoint {
         self.store.contains(key)
     }
 
+    /// A tensor's dtype and shape, without reading it.
+    pub fn describe(&self, key: &str) -> Result<(DType, Shape)> {
+        self.layout(key).map(|layout| (layout.dtype, layout.shape))
+    }
+
+    fn layout(&self, key: &str) -> Result<Layout> {
+        ensure!(self.contains(key), "{}: the checkpoint has no tensor {key:?}", self.prefix.display());
+        self.store.layout(key).map_err(|error| self.locate(key, error))
+    }
+
     pub fn read(&self, key: &str) -> Result<Tensor> {
         self.read_slice(key, "")
     }
@@ -70,9 +80,8 @@ impl Checkpoint {
     /// Reads the part of a tensor that `RestoreV2` would: `"4 6 1,2:-"` is rows 1 and 2 of a 4 by 6 tensor,
     /// and `""` is all of any tensor.
     pub fn read_slice(&self, key: &str, shape_and_slice: &str) -> Result<Tensor> {
-        ensure!(self.contains(key), "{}: the checkpoint has no tensor {key:?}", self.prefix.display());
+        let layout = self.layout(key)?;
         let read = || {
-            let layout = self.store.layout(key)?;
             let wanted = Region::parse(shape_and_slice, &layout.shape)?;
             wanted.assemble(layout.dtype, &layout.pieces, |index| self.store.read_piece(key, &layout, index))
         };

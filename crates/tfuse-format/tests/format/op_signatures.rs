@@ -32,6 +32,7 @@ fn arguments_and_traits_are_read() {
     assert_eq!(op("Less").output_arg[0].r#type(), DataType::DtBool);
     assert!(op("Assign").input_arg[0].is_ref && !op("Assign").input_arg[1].is_ref);
     assert!(op("Mul").is_commutative && !op("Sub").is_commutative);
+    assert!(op("AddN").is_aggregate && op("Assign").allows_uninitialized_input && !op("Sub").is_aggregate);
     assert!(op("RandomUniform").is_stateful && !op("_FusedMatMul").is_stateful);
     assert_eq!(op("TopK").deprecation.as_ref().unwrap().version, 7);
 }

@@ -111,9 +111,8 @@ impl<'g> Tensors<'g> {
         let Some(node) = self.typed(self.node(tensor)?).filter(|node| is_placeholder(node.def)) else {
             return Ok(None);
         };
-        let is_old =
-            node.def.op == "Placeholder" && self.graph.producer_version() < FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
-        Ok(node.attr::<DeclaredShape>("shape")?.filter(|shape| !(is_old && shape.is_empty())))
+        let shape = node.attr::<DeclaredShape>("shape")?;
+        Ok(shape.filter(|shape| !is_shape_unwritten(&node.def.op, shape, self.graph.producer_version())))
     }
 
     fn fetched(&self, tensor: &str) -> Result<Port> {
@@ -159,6 +158,11 @@ impl<'g> Tensors<'g> {
         let is_saver = node.name.starts_with("save/") || node.name.ends_with("/control_dependency");
         is_placeholder(node) || LEFTOVERS.contains(&node.op.as_str()) || is_pivot || is_saver
     }
+}
+
+/// Whether a placeholder's shape attribute stands for an unknown rank, although it reads as a scalar's.
+pub fn is_shape_unwritten(op: &str, shape: &[Option<usize>], producer_version: i32) -> bool {
+    op == "Placeholder" && producer_version < FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS && shape.is_empty()
 }
 
 fn is_placeholder(node: &NodeDef) -> bool {

@@ -49,7 +49,8 @@ impl Graph {
 
     /// Takes all state that these endpoints leave alone to be constant, whatever other signatures do to it.
     pub fn restrict_to(&mut self, endpoints: &[Endpoint]) -> Result<()> {
-        let states = self.resources.get_mut().values().flat_map(State::behind);
+        let handles = self.resources.lock().values().cloned().collect_vec();
+        let states = handles.iter().flat_map(State::behind);
         states.filter(|state| !self.unrestored.contains_key(&state.id())).for_each(|state| state.set_written(false));
         self.survey(endpoints)
     }

@@ -8,6 +8,7 @@ mod refusals;
 mod restore;
 mod salvage;
 mod saved;
+mod session;
 mod state;
 mod survey;
 
@@ -24,9 +25,9 @@ use std::sync::{Arc, OnceLock};
 use tfuse_format::proto::{FunctionDef, Message, MetaGraphDef, NodeDef};
 use tfuse_format::{Checkpoint, ModelFile, Weights};
 use tfuse_ir::{Function, Type};
-use tfuse_tensor::{Bytes, Dim, Error, Object, Result, Tensor, bail, traced};
+use tfuse_tensor::{Bytes, DType, Dim, Error, Object, Result, Tensor, bail, traced};
 
-pub use files::ModelFolder;
+pub use files::{ModelFolder, ReadNamedFile, RestoreNamedFile};
 pub use refusals::Refusal;
 pub use restore::{INIT_COLLECTION, INIT_SIGNATURE};
 pub use saved::Saved;
@@ -52,11 +53,13 @@ pub struct Graph {
     /// Tensors that hold the path of an asset, and those paths.
     assets: Vec<(String, Tensor)>,
     /// Handles to variables and tables, by the name under which nodes share them.
-    resources: Mutex<FxHashMap<String, Tensor>>,
+    resources: Arc<Mutex<FxHashMap<String, Tensor>>>,
     /// The state that loading had to leave out, by its id, with the reason.
     unrestored: FxHashMap<usize, Refusal>,
     /// Whether a function has been handed out, with state in it as constants.
     has_served: AtomicBool,
+    /// Set for a part of a graph that a program runs piece by piece.
+    session: Option<session::Session>,
 }
 
 impl Graph {
@@ -69,6 +72,13 @@ impl Graph {
 
     /// As [`Self::open`], for one of the graphs of a file that is already in memory.
     pub fn new(file: ModelFile, selected: usize, weights: Weights) -> Result<Self> {
+        let mut graph = Self::unrestored(file, selected);
+        traced!("restore"; graph.restore(weights)).map_err(|error| error.at(graph.file.path.display()))?;
+        graph.survey_signatures()?;
+        Ok(graph)
+    }
+
+    fn unrestored(file: ModelFile, selected: usize) -> Self {
         let (functions, has_checkpoint, assets, resources, unrestored, has_served) = Default::default();
         let mut graph = Self {
             file,
@@ -80,13 +90,12 @@ impl Graph {
             resources,
             unrestored,
             has_served,
+            session: None,
         };
         let names = graph.library().iter().map(|function| Some(function.signature.as_ref()?.name.clone()));
         graph.functions =
             izip!(names, 0..).filter_map(|(name, position)| Some((name?, (position, OnceLock::new())))).collect();
-        traced!("restore"; graph.restore(weights)).map_err(|error| error.at(graph.file.path.display()))?;
-        graph.survey_signatures()?;
-        Ok(graph)
+        graph
     }
 
     pub fn file(&self) -> &ModelFile {
@@ -148,11 +157,13 @@ impl Graph {
     /// Lowers an endpoint for inputs of the given shapes, where `None` is an unknown rank.
     /// Fails if it needs anything that is not supported, and names all of that.
     pub fn import(&self, endpoint: &Endpoint, shapes: &[Option<Vec<Extent>>]) -> Result<Function> {
+        let _alone = self.session.as_ref().map(session::Session::lock);
         traced!("import"; loop {
             let function = self.lower(endpoint, shapes, Phase::Serving, None)?;
             refusals::refuse(&self.refusals_in(&function))?;
             if !self.mark_writes(&function)? {
                 self.has_served.store(true, Relaxed);
+                self.session.iter().for_each(session::Session::note_import);
                 return Ok::<_, Error>(function);
             }
         })
@@ -186,7 +197,9 @@ impl Graph {
         for (Port { tensor, dtype, .. }, shape) in izip!(&endpoint.inputs, shapes) {
             let ty =
                 shape.as_ref().map_or(Type::unranked(*dtype), |shape| Type::new(*dtype, shape.iter().map(&mut dim)));
-            walk.feed(tensor, builder.param(ty));
+            let param = builder.param(ty);
+            walk.feed(tensor, param);
+            importer.named_files.borrow_mut().extend((*dtype == DType::String).then_some(param));
         }
         let fetches = endpoint.outputs.iter().map(|port| (TensorName::parse(&port.tensor), port.dtype));
         let results = walk.lower(fetches, &endpoint.targets)?;

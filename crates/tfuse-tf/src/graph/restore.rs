@@ -72,6 +72,7 @@ impl Graph {
     /// The likely reason for which a variable has no value.
     pub(crate) fn why_variables_are_empty(&self) -> &'static str {
         match (&self.file.folder, self.has_checkpoint) {
+            _ if self.session.is_some() => "nothing has initialized or restored it",
             (None, _) => "a GraphDef holds no variables' values, so freeze the graph or export a SavedModel",
             (_, false) => "the model's variables/ folder is missing or empty",
             (_, true) => "neither the checkpoint nor the init op gives it one",

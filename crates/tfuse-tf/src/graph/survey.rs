@@ -52,7 +52,15 @@ impl Graph {
 
     /// Whether the function writes anything that its own lowering took for granted.
     pub(super) fn mark_writes(&self, function: &Function) -> Result<bool> {
-        let Writes { written, reshaped } = Writes::of(function);
+        self.mark(function, Writes::of(function))
+    }
+
+    /// As [`Self::mark_writes`], for a function after which its variables count as constants again.
+    pub(super) fn mark_reshapes(&self, function: &Function) -> Result<bool> {
+        self.mark(function, Writes { written: Vec::new(), ..Writes::of(function) })
+    }
+
+    fn mark(&self, function: &Function, Writes { written, reshaped }: Writes) -> Result<bool> {
         let written = written.into_iter().flat_map(|handle| State::of(function, handle)).collect_vec();
         let reshaped = reshaped.into_iter().flat_map(|handle| State::of(function, handle));
         let reshaped = reshaped.filter_map(|state| match state {
@@ -61,13 +69,21 @@ impl Graph {
         });
         let reshaped = reshaped.collect_vec();
         let is_news = written.iter().any(|state| state.is_constant()) || !reshaped.is_empty();
-        if is_news && self.has_served.load(Relaxed) {
-            unsupported!("this call would write state that is already compiled in as a constant");
+        match &self.session {
+            Some(session) if is_news => session.revise(),
+            None if is_news && self.has_served.load(Relaxed) => {
+                unsupported!("this call would write state that is already compiled in as a constant")
+            }
+            _ => {}
         }
         written.into_iter().for_each(|state| state.set_written(true));
         reshaped.into_iter().for_each(|variable| variable.is_reshaped.store(true, Relaxed));
         Ok(is_news)
     }
+}
+
+pub(super) fn writes_state(function: &Function) -> bool {
+    !Writes::of(function).written.is_empty()
 }
 
 fn is_harmless(op: &str) -> bool {

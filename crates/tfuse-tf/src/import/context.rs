@@ -131,6 +131,13 @@ impl<'a> Import<'a> {
         self.importer.phase
     }
 
+    /// In a session, the tensors of strings that the calling program gave. It may read the files that they name.
+    pub fn named_files(&self) -> Result<Option<Vec<Value>>> {
+        let Some(constants) = self.graph()?.named_files() else { return Ok(None) };
+        let fed = self.importer.named_files.borrow().clone();
+        Ok(Some([fed, vec![self.literal(constants.clone())?]].concat()))
+    }
+
     /// Inlines a function of the graph's library.
     pub fn call(&self, function: &NameAttrList, arguments: &[Value]) -> Result<Vec<Value>> {
         self.importer.call(&function.name, &self.node.resolved(&function.attr), arguments)

@@ -106,7 +106,7 @@ impl Importer<'_> {
         self.builder.host_multi(Kept { node: LateNode::new(node, self.producer_version), is_forced }, inputs, types)
     }
 
-    fn with_implied_shapes(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
+    pub(super) fn with_implied_shapes(&self, node: TypedNode, inputs: &[Value]) -> Result<Vec<Value>> {
         let implied = IMPLIED_RANKS.iter().find(|(ops, _)| ops.contains(&node.def.op.as_str()));
         let mut inputs = inputs.to_vec();
         for (input, &rank) in izip!(&mut inputs, implied.map_or(&[][..], |(_, ranks)| ranks)) {

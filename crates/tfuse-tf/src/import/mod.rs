@@ -8,6 +8,7 @@ mod attr;
 mod body;
 mod context;
 mod control;
+mod infer;
 mod kept;
 mod late;
 mod node;
@@ -19,6 +20,7 @@ pub use arrays::{AS_LIST, GROWS};
 pub use attr::DeclaredShape;
 pub use body::{Body, TensorName, Walk};
 pub use context::Import;
+pub use infer::{Known, infer_outputs};
 pub use kept::{Keep, Kept};
 pub use node::{Bindings, NO_BINDINGS, TypedNode, functions_named_by};
 
@@ -55,6 +57,8 @@ pub struct Importer<'g> {
     open_calls: RefCell<FxHashSet<String>>,
     nodes_lowered: Cell<usize>,
     stored: stored::Stored,
+    /// The strings that the caller feeds, which in a session may name files.
+    pub named_files: RefCell<Vec<Value>>,
     /// Set for a function that is to be written in another format.
     pub keep: Option<Keep<'g>>,
 }
@@ -75,8 +79,8 @@ impl From<Value> for Edge {
 impl<'g> Importer<'g> {
     pub fn new(graph: Option<&'g Graph>, producer_version: i32, phase: Phase) -> Self {
         let builder = Builder::new(tfuse_eval::fold);
-        let (bodies, nodes_lowered, stored, open_calls) = Default::default();
-        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls, keep: None }
+        let (bodies, nodes_lowered, stored, open_calls, named_files, keep) = Default::default();
+        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls, named_files, keep }
     }
 
     fn graph(&self) -> Result<&'g Graph> {

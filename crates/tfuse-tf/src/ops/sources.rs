@@ -1,7 +1,7 @@
 //! Constants, placeholders, files, and ops that hand their inputs on.
 
 use super::prelude::*;
-use crate::graph::ModelFolder;
+use crate::graph::{ModelFolder, ReadNamedFile};
 use crate::import::Phase;
 
 #[tf_op("Const", "HostConst")]
@@ -32,6 +32,10 @@ fn no_op(_: &Import) -> Result<()> {
 
 #[tf_op("ReadFile")]
 pub fn read_file(cx: &Import, path: Value) -> Result<Value> {
+    if let Some(named) = cx.named_files()? {
+        let op = ReadNamedFile(ModelFolder::of(cx.graph()?.file()).ok());
+        return cx.host(op, &[vec![path], named].concat(), Type::scalar(DType::String));
+    }
     if cx.phase() != Phase::Loading {
         unsupported!("the op reads a file, which a model may do only while it loads, and only in its own folder");
     }

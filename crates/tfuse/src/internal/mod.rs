@@ -4,6 +4,7 @@ mod callable;
 mod generate;
 mod scoring;
 mod serving;
+mod session;
 mod staging;
 
 use crate::compile::Program;
@@ -14,6 +15,7 @@ pub use callable::{Callable, without_panic};
 pub use generate::generate;
 pub use scoring::{FeatureInfo, features, needs_scalar};
 pub use serving::{Joinable, Restored, Traits, narrowed};
+pub use session::{Runner, Step};
 pub use staging::{Staged, imported, run_passes};
 pub use tfuse_cpu::Peak;
 pub use tfuse_runtime::{Timing, peak_memory};

@@ -1,12 +1,20 @@
-//! Ops that read the model's own checkpoint, whatever file the graph names.
+//! Ops that read the model's own checkpoint, whatever file the graph names, or in a session the one that it is given.
 
+use crate::graph::{ModelFolder, RestoreNamedFile};
 use crate::ops::prelude::*;
 use itertools::izip;
 use tfuse_ir::{Failure, Op};
 use tfuse_tensor::Bytes;
 
 #[tf_op("RestoreV2", "RestoreSlice", "Restore", ignores = ["preferred_shard"])]
-fn restore(cx: &Import, _file: Value, keys: Value, slices: Option<Value>) -> Result<Vec<Value>> {
+fn restore(cx: &Import, file: Value, keys: Value, slices: Option<Value>) -> Result<Vec<Value>> {
+    if let Some(named) = cx.named_files()? {
+        let dtypes = if cx.op_name() == "RestoreV2" { cx.attr("dtypes")? } else { vec![cx.output_dtype(0)?] };
+        let slices = slices.map_or_else(|| cx.literal(Tensor::scalar(Bytes::new())), Ok)?;
+        let op = RestoreNamedFile(ModelFolder::of(cx.graph()?.file()).ok());
+        let types = dtypes.into_iter().map(Type::unranked).collect();
+        return cx.host_multi(op, &[vec![file, keys, slices], named].concat(), types);
+    }
     let Some(checkpoint) = cx.graph()?.checkpoint() else {
         unsupported!("the op reads a checkpoint, which only a SavedModel's restore op may do");
     };
