@@ -2,8 +2,8 @@
 
 use crate::attrs::{self, Attr};
 use crate::dtype::DataType;
-use crate::engine::{Config, Engine, Job};
-use crate::error::{Error, Result, ensure};
+use crate::engine::{Config, Engine, Job, Key};
+use crate::error::{Error, Result, ensure, fail};
 use crate::graph::{GRAPH_VERSION, version};
 use crate::library::Library;
 use crate::signature::{Signature, Types, check_inputs, infer_attrs, is_list};
@@ -183,18 +183,14 @@ impl Op {
         let views: SmallVec<[TensorView; 4]> = views.try_collect()?;
 
         let library = if self.signature.calls_functions() { self.context.changes.load(SeqCst) } else { 0 };
-        let counts = [library, room, self.name.len(), views.len(), self.lists.len()];
-        let dtypes =
-            izip!(&self.inputs, &views).flat_map(|(input, view)| [input.dtype.0 as usize, view.dtype() as usize]);
-        let numbers =
-            counts.into_iter().chain(dtypes).chain(self.lists.iter().flat_map(|&(first, length)| [first, length]));
-        let mut key = Vec::with_capacity(256);
-        numbers.for_each(|number| key.extend((number as u32).to_le_bytes()));
-        key.extend(self.name.as_bytes());
-        self.node.encode(&mut key).expect("a vector grows");
+        let mut key = Key::default();
+        key.add(self.inputs.iter().map(|input| input.dtype.0 as usize).chain([library, room]));
+        key.add(self.lists.iter().flat_map(|&(first, length)| [first, length]));
+        key.add_bytes(self.name.as_bytes());
+        key.add_bytes(&self.node.encode_to_vec());
 
         let job = || self.job(&views, room).map_err(|error| error.at(&self.name));
-        let results = self.context.engine.run(&key, job, &views, tfuse::RunOptions::new())?;
+        let results = self.context.engine.run(key, job, &views, tfuse::RunOptions::new())?;
         let handle = |(dtype, value): (DataType, Value)| {
             Arc::new(Handle { dtype, shape: Shape::from_slice(value.shape()), held: Held::Result(value).into() })
         };
@@ -203,6 +199,13 @@ impl Op {
 
     fn job(&self, views: &[TensorView], room: usize) -> Result<Job> {
         let mut node = self.inferred()?;
+        // TensorFlow has another code for those that the results' dtypes depend on.
+        let named =
+            self.signature.output_arg.iter().flat_map(|it| [&it.type_attr, &it.number_attr, &it.type_list_attr]);
+        let typed = TypedNode::new(&node, &self.signature, &NO_BINDINGS);
+        if let Some(missing) = named.filter(|name| !name.is_empty()).find(|name| typed.raw_attr(name).is_none()) {
+            fail!(NotFound, "attribute '{missing}' is missing");
+        }
         let Types { inputs, outputs } = self.signature.complete(&mut node, GRAPH_VERSION)?;
         let has_refs = inputs.iter().chain(&outputs).any(|dtype| dtype.is_ref());
         ensure!(!has_refs, "an op on references cannot run eagerly");

@@ -6,6 +6,7 @@ use itertools::{Itertools, izip};
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 use std::num::NonZero;
 use std::sync::Arc;
 use tfuse::RunOptions;
@@ -29,6 +30,26 @@ pub struct Config {
 impl Config {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         decode("ConfigProto", bytes)
+    }
+}
+
+/// Tells one job from all others.
+#[derive(Default)]
+pub struct Key(SmallVec<[u8; 512]>);
+
+impl Key {
+    /// Each run of numbers ends in a mark, so that no two ways to split them give one key.
+    pub fn add(&mut self, numbers: impl IntoIterator<Item = usize>) {
+        for number in numbers {
+            self.0.push(1);
+            self.0.extend_from_slice(&number.to_le_bytes());
+        }
+        self.0.push(0);
+    }
+
+    pub fn add_bytes(&mut self, bytes: &[u8]) {
+        self.add([bytes.len()]);
+        self.0.extend_from_slice(bytes);
     }
 }
 
@@ -80,23 +101,29 @@ impl Engine {
     /// Runs the job that a key stands for. `job` is called only if no program for that key is kept.
     pub fn run(
         &self,
-        key: &[u8],
+        mut key: Key,
         job: impl FnOnce() -> Result<Job>,
         inputs: &[TensorView],
         options: RunOptions,
     ) -> Result<Vec<(DataType, Value)>> {
-        for input in inputs {
+        let mut variables = Vec::new();
+        for (position, input) in inputs.iter().enumerate() {
+            key.add([input.dtype() as usize]);
             if let (TensorView::Owned(handles), DType::Resource) = (input, input.dtype()) {
-                self.state.expose(handles);
+                let shape = self.state.expose(handles);
+                key.add(shape.iter().flatten().map(|size| size.unwrap_or(usize::MAX)));
+                key.add(shape.as_ref().map(Vec::len));
+                variables.push((position, shape));
             }
         }
-        let shared = self.entry(key);
+        let shared = self.entry(&key.0);
         // Other threads with the same key wait here, so that it is compiled once.
         let mut entry = shared.lock();
         let compiled = match &*entry {
             Entry::Compiled(compiled) if !compiled.step.graph().is_outdated() => Arc::clone(compiled),
             _ => {
-                let Job { graph, endpoint, named_files, output_types } = job()?;
+                let Job { graph, mut endpoint, named_files, output_types } = job()?;
+                variables.into_iter().for_each(|(position, shape)| endpoint.inputs[position].contents = shape);
                 let graph = self.state.with_nodes(graph, named_files);
                 if matches!(*entry, Entry::New) && looks_like_setting_up(&endpoint) {
                     *entry = Entry::SetUp;

@@ -1,6 +1,6 @@
 //! `TF_Session`: a graph that may still grow, and the state that running it has left.
 
-use crate::engine::{Config, Engine};
+use crate::engine::{Config, Engine, Key};
 use crate::error::{Error, Result, decode, ensure, fail};
 use crate::graph::{Graph, ImportOptions, Operation, Port, Source};
 use crate::tensor::Tensor;
@@ -121,21 +121,16 @@ impl Session {
         let views: SmallVec<[TensorView; 4]> =
             izip!(feeds, values).map(|(port, value)| feed(port, value)).try_collect()?;
 
-        let mut key = SmallVec::<[usize; 32]>::from_slice(&[self.graph.edits(), fed.len(), fetched.len()]);
-        key.extend(fed.iter().chain(&fetched).flat_map(|source| [source.node, source.output]));
-        key.extend(views.iter().map(|view| view.dtype() as usize).chain(targets.iter().copied()));
-        let key: SmallVec<[u8; 256]> = key.iter().flat_map(|&number| (number as u32).to_le_bytes()).collect();
+        let mut key = Key::default();
+        key.add(targets.iter().copied().chain([self.graph.edits()]));
+        [&fed, &fetched].iter().for_each(|sources| key.add(sources.iter().flat_map(|it| [it.node, it.output])));
 
         let job = || {
             ensure!(!fetched.is_empty() || !targets.is_empty(), "a run needs a tensor to fetch or a target");
             let fed = izip!(fed, &views).map(|(source, view)| (source, view.dtype())).collect_vec();
             self.graph.read().job(&fed, &fetched, &targets)
         };
-        self.engine
-            .run(&key, job, &views, options)?
-            .into_iter()
-            .map(|(dtype, value)| Tensor::of(dtype, value))
-            .collect()
+        self.engine.run(key, job, &views, options)?.into_iter().map(|(dtype, value)| Tensor::of(dtype, value)).collect()
     }
 
     /// As in TensorFlow, an operation of another graph stands for the one of its name.
@@ -145,7 +140,7 @@ impl Session {
         }
         match self.graph.read().find(&operation.name) {
             Some(own) => Ok(own.id),
-            None => fail!(NotFound, "the session's graph has no node '{}'", operation.name),
+            None => fail!(InvalidArgument, "the session's graph has no node '{}'", operation.name),
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct Port {
     pub tensor: String,
     pub dtype: DType,
     pub shape: Option<Vec<Option<usize>>>,
+    /// For an input that is a variable's handle, the shape of the variable.
+    pub contents: Option<Vec<Option<usize>>>,
     /// For an input that a call may leave out.
     pub fallback: Option<Fallback>,
 }
@@ -45,7 +47,7 @@ pub struct Endpoint {
 impl Port {
     /// A port that goes by its tensor's name.
     pub fn new(tensor: &str, dtype: DType, shape: Option<Vec<Option<usize>>>) -> Self {
-        Self { name: tensor.to_owned(), tensor: tensor.to_owned(), dtype, shape, fallback: None }
+        Self { name: tensor.to_owned(), tensor: tensor.to_owned(), dtype, shape, contents: None, fallback: None }
     }
 
     /// The tensor's node and output, which are the same however its name is spelled.

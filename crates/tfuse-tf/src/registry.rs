@@ -5,7 +5,7 @@ mod listing;
 pub use listing::{AttributeInfo, OpInfo, supported_ops};
 
 use crate::import::Import;
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use tfuse_ir::Value;
 use tfuse_tensor::Result;
@@ -22,7 +22,8 @@ pub struct Registration {
 inventory::collect!(Registration);
 
 pub fn find(op: &str) -> Option<&'static Registration> {
-    static BY_NAME: LazyLock<FxHashMap<&str, &Registration>> = LazyLock::new(|| {
+    // Valgrind would report a hash map that is never freed as possibly lost.
+    static BY_NAME: LazyLock<BTreeMap<&str, &Registration>> = LazyLock::new(|| {
         let all = inventory::iter::<Registration>();
         all.flat_map(|registration| registration.names.iter().map(move |&name| (name, registration))).collect()
     });

@@ -17,7 +17,7 @@ pub struct TensorInfo {
 
 impl TensorInfo {
     pub(crate) fn all(ports: &[Port]) -> Vec<Self> {
-        let info = |Port { name, tensor, dtype, shape, fallback }| Self {
+        let info = |Port { name, tensor, dtype, shape, fallback, .. }| Self {
             name,
             tensor,
             dtype,

@@ -35,7 +35,7 @@ pub fn canonical(name: &str) -> Result<String> {
 /// Fails unless the name, or the parts that it has, fit the one device.
 pub fn check_exists(name: &str) -> Result<()> {
     let (own, given) = (DEVICE.to_string_lossy(), canonical(name)?);
-    let fits = |part: &str| own.split('/').any(|own| own == part || own.strip_suffix('0') == part.strip_suffix('*'));
+    let fits = |part: &str| own.split('/').any(|own| own == part.replace('*', "0"));
     ensure!(given.split('/').all(fits), "there is no device '{name}'; the only one is '{own}'");
     Ok(())
 }

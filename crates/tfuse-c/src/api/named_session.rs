@@ -23,7 +23,9 @@ fn TF_DeleteDeprecatedSession(_session: Result<Box<Session>>, status: StatusOut)
 
 fn port(graph: &Graph, name: &str) -> Result<Port> {
     let TensorName { node, index, is_control, .. } = TensorName::parse(name);
-    let Some(operation) = graph.read().find(node).cloned() else { fail!(NotFound, "the graph has no node '{node}'") };
+    let Some(operation) = graph.read().find(node).cloned() else {
+        fail!(InvalidArgument, "the graph has no node '{node}'")
+    };
     Ok(Port { operation, index: if is_control { CONTROL } else { index.try_into().unwrap_or(i32::MAX) } })
 }
 

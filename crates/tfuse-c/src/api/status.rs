@@ -64,7 +64,7 @@ fn code_of(errno: i32) -> Code {
             Code::Unimplemented
         }
         EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTDOWN | EHOSTUNREACH | ENETDOWN | ENETRESET
-        | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
+        | ENETUNREACH | ENOLCK | ENOLINK | ENONET => Code::Unavailable,
         EDEADLK | ESTALE => Code::Aborted,
         ECANCELED => Code::Cancelled,
         _ => Code::Unknown,

@@ -7,7 +7,7 @@ use crate::signature::{blame, check_inputs, infer_attrs, is_list};
 use itertools::{Itertools, izip};
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use tfuse_format::proto::NodeDef;
+use tfuse_format::proto::{Message, NodeDef};
 use tfuse_tensor::Bytes;
 
 /// Lists the nodes that must share a device with this one, each as `loc:@name`.
@@ -66,10 +66,10 @@ impl Description {
             match value.map_err(|error| error.at(format_args!("attribute '{name}'")))? {
                 Attr::List(list) if name == COLOCATION => self.colocations = list.s.into_iter().collect(),
                 value => {
-                    let value = attrs::value(value);
-                    let first = self.def.attr.entry(name.to_owned()).or_insert_with(|| value.clone());
-                    // As in TensorFlow, this is reported when the node is finished.
-                    if *first != value {
+                    let replaced = self.def.attr.insert(name.to_owned(), attrs::value(value));
+                    // As in TensorFlow, this is reported when the node is finished. As bytes, a NaN equals itself.
+                    if replaced.is_some_and(|replaced| replaced.encode_to_vec() != self.def.attr[name].encode_to_vec())
+                    {
                         self.error
                             .get_or_insert(Error::invalid(format_args!("attribute '{name}' is given two values")));
                     }

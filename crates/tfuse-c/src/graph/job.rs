@@ -4,7 +4,7 @@ use super::{Nodes, Source};
 use crate::attrs::Attr;
 use crate::dtype::DataType;
 use crate::engine::Job;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, fail};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tfuse_format::proto::GraphDef;
@@ -30,11 +30,14 @@ impl Nodes {
         for &(source, _) in feeds {
             ensure!(fed.insert(source), "the tensor '{}' is fed twice", self.tensor_name(source));
         }
+        if let Some(&source) = fetches.iter().find(|source| fed.contains(source)) {
+            fail!(InvalidArgument, "the tensor '{}' is both fed and fetched", self.tensor_name(source));
+        }
         for source in fetches.iter().chain(&fed) {
             // A run may name a namesake in another graph.
             self.port(source.node, source.output).output()?;
         }
-        let computed = fetches.iter().filter(|source| !fed.contains(source)).map(|source| source.node);
+        let computed = fetches.iter().map(|source| source.node);
         let reached = self.reached(computed.chain(targets.iter().copied()), &fed).into_iter().map(|id| &self.all[id]);
         let node = reached.clone().map(|node| self.node_def(node)).collect_vec();
         let constants =

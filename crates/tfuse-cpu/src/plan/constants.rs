@@ -54,6 +54,9 @@ fn fill_all(mut jobs: Vec<(Fill, &mut [u8])>) {
     let jobs = Mutex::new(jobs.into_iter());
     let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
     let work = || std::iter::from_fn(next).for_each(|(fill, buffer)| fill(buffer));
+    if threads <= 1 {
+        return work();
+    }
     std::thread::scope(|scope| {
         for _ in 1..threads.min(default_threads()) {
             // A thread that cannot start leaves its jobs to the others.

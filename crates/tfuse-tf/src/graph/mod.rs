@@ -13,7 +13,7 @@ mod state;
 mod survey;
 
 use crate::endpoint::{Endpoint, Port};
-use crate::import::{Body, Importer, Keep, NO_BINDINGS, Phase, TensorName, Walk};
+use crate::import::{Body, Importer, Keep, NO_BINDINGS, Phase, TensorName, Walk, declared_contents};
 use itertools::{Itertools, izip};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -194,10 +194,10 @@ impl Graph {
             Extent::Fixed(size) => Dim::from(size),
             Extent::Shared(class) => shared.entry(class).or_insert_with(|| builder.fresh_dim()).clone(),
         };
-        for (Port { tensor, dtype, .. }, shape) in izip!(&endpoint.inputs, shapes) {
+        for (Port { tensor, dtype, contents, .. }, shape) in izip!(&endpoint.inputs, shapes) {
             let ty =
                 shape.as_ref().map_or(Type::unranked(*dtype), |shape| Type::new(*dtype, shape.iter().map(&mut dim)));
-            let param = builder.param(ty);
+            let param = builder.param(Type { contents: declared_contents(contents), ..ty });
             walk.feed(tensor, param);
             importer.named_files.borrow_mut().extend((*dtype == DType::String).then_some(param));
         }

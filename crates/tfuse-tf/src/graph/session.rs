@@ -7,7 +7,8 @@ use super::state::State;
 use super::survey::writes_state;
 use super::{Graph, refusals};
 use crate::endpoint::Endpoint;
-use crate::import::Phase;
+use crate::import::{DeclaredShape, Phase};
+use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -85,8 +86,9 @@ impl Graph {
     }
 
     /// Call this before feeding handles, since no lowering can see what is written through them.
-    pub fn expose(&self, handles: &Tensor) {
-        let Some(session) = &self.session else { return };
+    /// Gives a variable's rank, and the sizes that it has as declared.
+    pub fn expose(&self, handles: &Tensor) -> DeclaredShape {
+        let session = self.session.as_ref()?;
         let _alone = session.lock();
         for state in State::behind(handles) {
             if state.is_constant() {
@@ -94,6 +96,10 @@ impl Graph {
             }
             state.set_written(true);
         }
+        let State::Variable(variable) = State::behind(handles).exactly_one().ok()? else { return None };
+        let (declared, value) = (variable.shape().unwrap_or_default(), variable.value().ok()?);
+        let size = |(axis, &size): (usize, &usize)| declared.get(axis).copied()?.filter(|&declared| declared == size);
+        Some(value.shape().iter().enumerate().map(size).collect())
     }
 
     /// Runs an endpoint on the evaluator, as loading does. What it writes is constant afterwards.

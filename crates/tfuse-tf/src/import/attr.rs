@@ -4,10 +4,17 @@ use crate::ops::lists::constant_from_proto;
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_format::proto::{NameAttrList, TensorShapeProto};
 use tfuse_format::{dtype_from_proto, shape_from_proto};
-use tfuse_tensor::{Bytes, DType, Error, Result, Tensor, bail};
+use tfuse_ir::Contents;
+use tfuse_tensor::{Bytes, DType, Dim, Error, Result, Tensor, bail};
 
 /// A `shape` attribute: `None` for an unknown rank or size.
 pub type DeclaredShape = Option<Vec<Option<usize>>>;
+
+/// Of a handle to a variable of this shape.
+pub fn declared_contents(shape: &DeclaredShape) -> Contents {
+    let dims = shape.as_ref().map(|shape| shape.iter().map(|size| size.map(Dim::from)).collect());
+    dims.map_or(Contents::Unknown, Contents::Shaped)
+}
 
 pub trait FromAttr: Sized {
     fn from_attr(attr: &Attr) -> Result<Self>;

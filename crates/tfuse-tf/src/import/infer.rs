@@ -1,13 +1,13 @@
 //! The shapes of one node's outputs, from what is known of its inputs. For most ops, its lowering tells them.
 
-use super::{DeclaredShape, Importer, NO_BINDINGS, Phase, TypedNode};
+use super::{DeclaredShape, Importer, NO_BINDINGS, Phase, TypedNode, declared_contents};
 use crate::Graph;
 use crate::endpoint::is_shape_unwritten;
 use itertools::{Itertools, izip};
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_format::proto::{NodeDef, OpDef};
 use tfuse_format::{full_shape_from_proto, op_signature};
-use tfuse_ir::{Builder, Contents, Type, Value};
+use tfuse_ir::{Builder, Type, Value};
 use tfuse_tensor::{DType, Dim, ErrorKind, Result, Tensor, bail};
 
 /// Shapes, axes and paddings are shorter than this. Longer values are not followed.
@@ -59,8 +59,7 @@ impl Known {
                 elements.iter().map(|known| known.map_or_else(unknown, |n| Ok(n.into()))).try_collect()?;
             return builder.dims_vector(dtype, &dims);
         }
-        let dims = |shape: &Vec<Option<usize>>| shape.iter().map(|size| size.map(Dim::from)).collect();
-        let contents = self.contents.as_ref().map(dims).map_or(Contents::Unknown, Contents::Shaped);
+        let contents = declared_contents(&self.contents);
         Ok(builder.param(Type { contents, ..builder.declared_type(dtype, &self.shape) }))
     }
 
@@ -121,7 +120,9 @@ fn outputs(node: TypedNode, inputs: &[Known], producer_version: i32) -> Result<V
         }
         (_, [variable, ..]) if returns_its_reference(node.signature) => vec![variable.without_value()],
         _ if node.signature.attr.iter().any(|attr| attr.r#type.contains("func")) => {
-            let shapes = node.attr::<Vec<DeclaredShape>>("output_shapes").ok().filter(|_| !op.contains("Dataset"));
+            // Other ops give the shapes of elements under the same name.
+            let is_control = matches!(op.trim_start_matches("Stateless"), "If" | "Case" | "While");
+            let shapes = node.attr::<Vec<DeclaredShape>>("output_shapes").ok().filter(|_| is_control);
             shapes.into_iter().flatten().map(Known::shaped).collect()
         }
         _ => lowered(node, inputs, producer_version)?,

@@ -17,7 +17,7 @@ mod stored;
 mod tasks;
 
 pub use arrays::{AS_LIST, GROWS};
-pub use attr::DeclaredShape;
+pub use attr::{DeclaredShape, declared_contents};
 pub use body::{Body, TensorName, Walk};
 pub use context::Import;
 pub use infer::{Known, infer_outputs};

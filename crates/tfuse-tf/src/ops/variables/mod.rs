@@ -5,11 +5,11 @@ mod restore;
 mod writes;
 
 use super::prelude::*;
-use crate::import::Phase;
+use crate::import::{Phase, declared_contents};
 use tfuse_host::variables::{
     CriticalSection, EnterSection, IsInitialized, LeaveSection, NewVariable, ReadVariable, Variable, VariableShape,
 };
-use tfuse_ir::{Builder, Contents};
+use tfuse_ir::Builder;
 use tfuse_tensor::{Dim, Object};
 
 /// The shared name that asks for a new variable each time that the node runs.
@@ -60,10 +60,8 @@ fn temporary_variable(cx: &Import) -> Result<Value> {
 }
 
 fn local_variable(cx: &Import, shape: &DeclaredShape, zeros: Option<Vec<usize>>) -> Result<Value> {
-    let dims = shape.as_ref().map(|shape| shape.iter().map(|size| size.map(Dim::from)).collect());
-    let contents = dims.map_or(Contents::Unknown, Contents::Shaped);
     let op = NewVariable { name: cx.node_name().to_owned(), dtype: cx.attr("dtype")?, zeros };
-    cx.host(op, &[], Type { contents, ..Type::scalar(DType::Resource) })
+    cx.host(op, &[], Type { contents: declared_contents(shape), ..Type::scalar(DType::Resource) })
 }
 
 #[tf_op("ReadVariableOp", "DestroyTemporaryVariable", ignores = ["var_name"])]
