@@ -1,4 +1,7 @@
-//! The exported functions, in the order of the headers.
+//! The exported functions.
+
+// A `Box` is how a function takes over an object from its caller.
+#![allow(clippy::boxed_local)]
 
 mod attr_getters;
 mod attr_setters;
