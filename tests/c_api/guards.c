@@ -126,6 +126,32 @@ static void results_are_copies(TF_Graph* graph, TF_Session* session) {
     }
 }
 
+static void count_release(void* data, size_t length, void* count) {
+    (void)data, (void)length;
+    ++*(int*)count;
+}
+
+/* TensorFlow declares these in a header that only C++ can read. */
+static void experimental(TFE_Context* context) {
+    _Alignas(64) float numbers[] = {1, 2};
+    int releases = 0;
+    TFE_TensorHandle* x = TFE_NewTensorHandleFromDeviceMemory(context, "/cpu:0", TF_FLOAT, DIMS(2), numbers, 8,
+                                                              count_release, &releases, status);
+    EXPECT(TFE_TensorHandleDevicePointer(x, status) == numbers && TFE_TensorHandleDeviceMemorySize(x, status) == 8);
+    TFE_Op* op = OP(context, "Exp", x);
+    TFE_OpReset(op, "Neg", NULL, status);
+    TFE_OpAddInput(op, x, status);
+    TFE_TensorHandle* negated = execute(op);
+    EXPECT(((float*)TFE_TensorHandleDevicePointer(negated, status))[1] == -2);
+    TFE_DeleteTensorHandle(negated);
+    TFE_DeleteTensorHandle(x);
+    INVALID(TFE_NewTensorHandleFromDeviceMemory(context, "/gpu:0", TF_FLOAT, DIMS(2), numbers, 8, count_release,
+                                                &releases, status),
+            "no device");
+    EXPECT(releases == 2);
+    REFUSED(TFE_EnableCollectiveOps(context, "", 0, status), "other machines");
+}
+
 static void eager(void) {
     TFE_Context* context = new_context();
     for (int size = 1; size < 4; size++) {
@@ -145,6 +171,7 @@ static void eager(void) {
     TFE_OpSetAttrIntList(op, "squeeze_dims", NULL, 1);
     INVALID(execute(op), "attribute 'squeeze_dims'");
     TFE_DeleteTensorHandle(forged);
+    experimental(context);
     TFE_DeleteContext(context);
 }
 

@@ -63,7 +63,8 @@ impl Context {
 pub struct Handle {
     pub dtype: DataType,
     pub shape: Shape,
-    held: Mutex<Held>,
+    /// Resolving gives up the only reference to a result, so that it need not be copied. It is lost if that fails.
+    held: Mutex<Result<Held>>,
 }
 
 #[derive(Clone)]
@@ -75,18 +76,19 @@ enum Held {
 
 impl Handle {
     pub fn new(tensor: Tensor) -> Arc<Self> {
-        Arc::new(Self { dtype: tensor.dtype, shape: tensor.shape.clone(), held: Held::Resolved(tensor).into() })
+        Arc::new(Self { dtype: tensor.dtype, shape: tensor.shape.clone(), held: Ok(Held::Resolved(tensor)).into() })
     }
 
     /// A tensor that shares the handle's elements.
     pub fn resolve(&self) -> Result<Tensor> {
         let mut held = self.held.lock();
-        let tensor = match &*held {
-            Held::Resolved(tensor) => return Ok(tensor.clone()),
-            Held::Result(value) => Tensor::of(self.dtype, value.clone())?,
+        let tensor = match std::mem::replace(&mut *held, Err(Error::invalid(""))) {
+            Ok(Held::Resolved(tensor)) => Ok(tensor),
+            Ok(Held::Result(value)) => Tensor::of(self.dtype, value),
+            Err(error) => Err(error),
         };
-        *held = Held::Resolved(tensor.clone());
-        Ok(tensor)
+        *held = tensor.clone().map(Held::Resolved);
+        tensor
     }
 }
 
@@ -175,7 +177,7 @@ impl Op {
     /// Fails if there are more results than the caller has room for.
     pub fn execute(&self, room: usize) -> Result<Vec<Arc<Handle>>> {
         self.error.clone().map_or(Ok(()), Err)?;
-        let held: SmallVec<[Held; 4]> = self.inputs.iter().map(|input| input.held.lock().clone()).collect();
+        let held: SmallVec<[Held; 4]> = self.inputs.iter().map(|input| input.held.lock().clone()).try_collect()?;
         let views = held.iter().map(|held| match held {
             Held::Result(value) => Ok(TensorView::Owned(value.clone())),
             Held::Resolved(tensor) => tensor.view(),
@@ -192,7 +194,7 @@ impl Op {
         let job = || self.job(&views, room).map_err(|error| error.at(&self.name));
         let results = self.context.engine.run(key, job, &views, tfuse::RunOptions::new())?;
         let handle = |(dtype, value): (DataType, Value)| {
-            Arc::new(Handle { dtype, shape: Shape::from_slice(value.shape()), held: Held::Result(value).into() })
+            Arc::new(Handle { dtype, shape: Shape::from_slice(value.shape()), held: Ok(Held::Result(value)).into() })
         };
         Ok(results.into_iter().map(handle).collect())
     }

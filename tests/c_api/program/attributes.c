@@ -19,9 +19,11 @@ static TF_Operation* with_every_kind(TF_Graph* graph) {
     TF_SetAttrTypeList(node, "_types", ARRAY(TF_DataType, TF_BOOL, TF_QINT8));
     TF_SetAttrShape(node, "_shape", DIMS(2, -1, 4));
     TF_SetAttrShape(node, "_unknown", NULL, -1);
-    TF_SetAttrShapeList(node, "_shapes", (const int64_t*[]){(int64_t[]){1, 3}, NULL, (int64_t[]){-1}}, ARRAY(int, 2, 0, 1));
+    TF_SetAttrShapeList(node, "_shapes", (const int64_t*[]){(int64_t[]){1, 3}, NULL, (int64_t[]){-1}},
+                        ARRAY(int, 2, 0, 1));
     TF_SetAttrTensorShapeProto(node, "_proto", "\x12\x02\x08\x07", 4, status);
-    TF_SetAttrTensorShapeProtoList(node, "_protos", (const void*[]){"\x18\x01", "\x12\x02\x08\x09"}, ARRAY(size_t, 2, 4), status);
+    TF_SetAttrTensorShapeProtoList(node, "_protos", (const void*[]){"\x18\x01", "\x12\x02\x08\x09"},
+                                   ARRAY(size_t, 2, 4), status);
     TF_SetAttrValueProto(node, "_value", "\x18\x2a", 2, status);
     TF_SetAttrFuncName(node, "_function", "named!", 5);
     TF_SetAttrPlaceholder(node, "_placeholder", "later");
@@ -77,7 +79,8 @@ static void strings_and_shapes(TF_Operation* node) {
     TF_OperationGetAttrString(node, "_string", text, 8, status);
     printf("%s %s\n", text, text + 2);
     TF_OperationGetAttrStringList(node, "_strings", starts, lengths, 3, text, 8, status);
-    for (int i = 0; i < 3; i++) printf("'%.*s' at %d\n", (int)lengths[i], (char*)starts[i], (int)((char*)starts[i] - text));
+    for (int i = 0; i < 3; i++)
+        printf("'%.*s' at %d\n", (int)lengths[i], (char*)starts[i], (int)((char*)starts[i] - text));
     TF_OperationGetAttrStringList(node, "_strings", starts, lengths, 3, text, 7, status);
     show_code("too little room for strings");
 

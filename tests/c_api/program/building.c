@@ -41,6 +41,11 @@ static void mistakes(TF_Graph* graph) {
     bad = describe(graph, "BiasAdd", "bad", PORTS(x, x));
     TF_SetAttrString(bad, "data_format", "HWCN", 4);
     refused("attribute that is no choice", bad);
+    bad = describe(graph, "MaxPool", "never_run", PORTS(named(graph, "filter")));
+    TF_SetAttrIntList(bad, "ksize", DIMS(1, 2, 3, 4));
+    TF_SetAttrIntList(bad, "strides", DIMS(1, 1, 1, 1));
+    TF_SetAttrString(bad, "padding", "VALID", 5);
+    refused("attributes that only a run refuses", bad);
     printf("left out %d\n", TF_GraphOperationByName(graph, "bad") == NULL);
 }
 
@@ -63,8 +68,10 @@ static void set_shapes(TF_Graph* graph) {
 static void constants(TF_Graph* graph) {
     float many[200];
     for (int i = 0; i < 200; i++) many[i] = i;
-    TF_Output total = NODE(graph, "Sum", "total", constant(graph, "many", tensor(TF_FLOAT, DIMS(1, 200), many)), named(graph, "one"));
-    TF_Output tried[] = {named(graph, "one"), total, named(graph, "product"), NODE(graph, "Shape", "of_w", named(graph, "w"))};
+    TF_Output total =
+        NODE(graph, "Sum", "total", constant(graph, "many", tensor(TF_FLOAT, DIMS(1, 200), many)), named(graph, "one"));
+    TF_Output tried[] = {named(graph, "one"), total, named(graph, "product"),
+                         NODE(graph, "Shape", "of_w", named(graph, "w"))};
     for (int i = 0; i < 4; i++) {
         TF_Tensor* value = NULL;
         printf("constant %d, ", TF_TryEvaluateConstant(graph, tried[i], &value, status));
@@ -95,13 +102,16 @@ void building(void) {
     TF_AddInputList(description, PORTS({halves.oper, 1}, one));
     finish(description);
 
-    NODE(graph, "Reshape", "like", source(graph, "Placeholder", "any", TF_FLOAT, NULL, -1), NODE(graph, "Shape", "shape", joined));
+    NODE(graph, "Reshape", "like", source(graph, "Placeholder", "any", TF_FLOAT, NULL, -1),
+         NODE(graph, "Shape", "shape", joined));
     NODE(graph, "Assign", "assign", source(graph, "VariableV2", "old", TF_FLOAT, DIMS(3, 2)), w);
-    description = describe(graph, "ReadVariableOp", "read", PORTS(source(graph, "VarHandleOp", "new", TF_INT64, DIMS(4, -1))));
+    description =
+        describe(graph, "ReadVariableOp", "read", PORTS(source(graph, "VarHandleOp", "new", TF_INT64, DIMS(4, -1))));
     TF_SetAttrType(description, "dtype", TF_INT64);
     finish(description);
-    description = describe(graph, "Conv2D", "conv", PORTS(source(graph, "Placeholder", "image", TF_FLOAT, DIMS(-1, 9, -1, 3)),
-                                                          source(graph, "Placeholder", "filter", TF_FLOAT, DIMS(3, 3, 3, 8))));
+    description = describe(graph, "Conv2D", "conv",
+                           PORTS(source(graph, "Placeholder", "image", TF_FLOAT, DIMS(-1, 9, -1, 3)),
+                                 source(graph, "Placeholder", "filter", TF_FLOAT, DIMS(3, 3, 3, 8))));
     TF_SetAttrIntList(description, "strides", DIMS(1, 2, 2, 1));
     TF_SetAttrString(description, "padding", "VALID", 5);
     finish(description);

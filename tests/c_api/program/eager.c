@@ -32,8 +32,9 @@ static void one_op(TFE_TensorHandle* matrix) {
     TF_AttrType type = TFE_OpGetAttrType(op, "transpose_a", &is_list, status);
     printf("%s, type %d, list %d, ", TFE_OpGetName(op, status), type, is_list);
     type = TFE_OpNameGetAttrType(context, "Conv2D", "strides", &is_list, status);
-    printf("type %d, list %d, own context %d, %d inputs, same %d\n", type, is_list, TFE_OpGetContext(op, status) == context,
-           TFE_OpGetFlatInputCount(op, status), TFE_OpGetFlatInput(op, 1, status) == matrix);
+    printf("type %d, list %d, own context %d, %d inputs, same %d\n", type, is_list,
+           TFE_OpGetContext(op, status) == context, TFE_OpGetFlatInputCount(op, status),
+           TFE_OpGetFlatInput(op, 1, status) == matrix);
     TFE_OpGetAttrType(op, "absent", &is_list, status);
     show_code("no such attribute");
     TFE_OpSetDevice(op, "nonsense", status);

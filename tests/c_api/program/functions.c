@@ -5,19 +5,23 @@
 /* (a, b) -> (a * b + a, -a) */
 static TF_Function* make_function(void) {
     TF_Graph* body = TF_NewGraph();
-    TF_Output a = source(body, "Placeholder", "A-1", TF_FLOAT, NULL, -1), b = source(body, "Placeholder", "b", TF_FLOAT, NULL, -1);
-    TF_Output sum = NODE(body, "AddV2", "sum", NODE(body, "Mul", "product", a, b), a), negated = NODE(body, "Neg", "negated", a);
+    TF_Output a = source(body, "Placeholder", "A-1", TF_FLOAT, NULL, -1),
+              b = source(body, "Placeholder", "b", TF_FLOAT, NULL, -1);
+    TF_Output sum = NODE(body, "AddV2", "sum", NODE(body, "Mul", "product", a, b), a),
+              negated = NODE(body, "Neg", "negated", a);
     TF_Output inputs[] = {a, b}, outputs[] = {sum, negated};
 
     TF_GraphToFunction(body, "bad", 0, -1, NULL, 2, (TF_Output[]){a, a}, 2, outputs, NULL, NULL, NULL, status);
     show_code("an input twice");
-    TF_GraphToFunction(body, "bad", 0, 1, (const TF_Operation*[]){sum.oper}, 2, inputs, 1, outputs, NULL, NULL, NULL, status);
+    TF_GraphToFunction(body, "bad", 0, 1, (const TF_Operation*[]){sum.oper}, 2, inputs, 1, outputs, NULL, NULL, NULL,
+                       status);
     show_code("a node left out");
     TF_GraphToFunction(body, "bad", 0, -1, NULL, 2, inputs, 2, outputs, (const char*[]){"y", "y"}, NULL, NULL, status);
     show_code("an output's name twice");
     TF_GraphToFunction(body, "bad", 0, -1, NULL, 2, inputs, 1, &(TF_Output){sum.oper, 3}, NULL, NULL, NULL, status);
     show_code("no such output");
-    TF_Function* function = TF_GraphToFunction(body, "Twofold", 0, -1, NULL, 2, inputs, 2, outputs, NULL, NULL, "about", status);
+    TF_Function* function =
+        TF_GraphToFunction(body, "Twofold", 0, -1, NULL, 2, inputs, 2, outputs, NULL, NULL, "about", status);
     CHECK();
     TF_DeleteGraph(body);
     return function;
@@ -81,22 +85,56 @@ static void eagerly(TF_Function* function) {
     TFE_DeleteContext(context);
 }
 
+/* No result needs the write. It runs when the function is the op, and not when an attribute names the function. */
+static void loose_effects(void) {
+    TF_Graph* graph = TF_NewGraph();
+    TF_Output variable = source(graph, "VarHandleOp", "v", TF_FLOAT, NONE);
+    TF_Output inputs[] = {variable, source(graph, "Placeholder", "x", TF_FLOAT, NONE)};
+    TF_Output add = NODE(graph, "AssignAddVariableOp", "add", variable, inputs[1]);
+    TF_Output negated = NODE(graph, "Neg", "negated", inputs[1]);
+    TF_Function* function =
+        TF_GraphToFunction(graph, "Adding", 0, -1, NULL, 2, inputs, 1, &negated, NULL, NULL, NULL, status);
+    TF_GraphCopyFunction(graph, function, NULL, status);
+    TF_DeleteFunction(function);
+
+    TF_OperationDescription* node = describe(graph, "StatefulPartitionedCall", "indirect", NONE);
+    TF_AddInputList(node, inputs, 2);
+    TF_SetAttrTypeList(node, "Tout", ARRAY(TF_DataType, TF_FLOAT));
+    TF_SetAttrFuncName(node, "f", "Adding", 6);
+    TF_Output calls[] = {add, finish(node), NODE(graph, "Adding", "direct", variable, inputs[1])};
+    TF_SetAttrType(node = describe(graph, "ReadVariableOp", "read", PORTS(variable)), "dtype", TF_FLOAT);
+    TF_Output read = finish(node);
+
+    TF_Session* session = new_session(graph);
+    run(session, NODE(graph, "AssignVariableOp", "init", variable, inputs[1]), inputs[1], FLOATS(NONE, 0));
+    for (int i = 0; i < 3; i++) {
+        run(session, calls[i], inputs[1], FLOATS(NONE, 1));
+        show(TF_OperationName(calls[i].oper), fetch(session, read, NOTHING));
+    }
+    delete_session(session);
+    TF_DeleteGraph(graph);
+}
+
 /* Doubles a vector until a counter reaches a fed limit. */
 static void loops(void) {
     TF_Graph* graph = TF_NewGraph();
     TF_Output limit = source(graph, "Placeholder", "limit", TF_INT32, NONE), last[3];
-    TF_Output first[] = {constant(graph, "zero", INTS(NONE, 0)), limit, constant(graph, "start", FLOATS(DIMS(2), 1, 3))};
+    TF_Output first[] = {constant(graph, "zero", INTS(NONE, 0)), limit,
+                         constant(graph, "start", FLOATS(DIMS(2), 1, 3))};
     TF_WhileParams aborted = TF_NewWhile(graph, first, 3, status);
     TF_AbortWhile(&aborted);
 
     TF_WhileParams loop = TF_NewWhile(graph, first, 3, status);
     loop.name = "doubling";
     loop.cond_output = NODE(loop.cond_graph, "Less", "less", loop.cond_inputs[0], loop.cond_inputs[1]);
-    loop.body_outputs[0] = NODE(loop.body_graph, "AddV2", "next", loop.body_inputs[0], constant(loop.body_graph, "one", INTS(NONE, 1)));
+    loop.body_outputs[0] =
+        NODE(loop.body_graph, "AddV2", "next", loop.body_inputs[0], constant(loop.body_graph, "one", INTS(NONE, 1)));
     loop.body_outputs[1] = loop.body_inputs[1];
     loop.body_outputs[2] = NODE(loop.body_graph, "AddV2", "doubled", loop.body_inputs[2], loop.body_inputs[2]);
     TF_FinishWhile(&loop, status, last);
     CHECK();
+
+    printf("%s, %s\n", TF_OperationName(last[2].oper), TF_OperationOpType(named(graph, "doubling/Merge").oper));
 
     /* TensorFlow's optimizer breaks this loop, so the config switches it off. */
     TF_SessionOptions* options = TF_NewSessionOptions();
@@ -127,5 +165,6 @@ void functions(void) {
     TF_DeleteBuffer(proto);
     TF_DeleteFunction(made);
     TF_DeleteFunction(function);
+    loose_effects();
     loops();
 }

@@ -1,4 +1,5 @@
-/* Prints what TensorFlow's C API does, whichever library implements it. It runs in the folder that c_models.py fills. */
+/* Prints what TensorFlow's C API does, whichever library implements it. It runs in the folder that c_models.py fills.
+ */
 
 #include "support.h"
 

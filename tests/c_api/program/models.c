@@ -13,7 +13,8 @@ static void second_generation(void) {
     show_code("no such folder");
     printf("corrupt: null %d, ", load("corrupt", graph) == NULL);
     printf("failed %d\n", TF_GetCode(status) != TF_OK);
-    TF_Session* session = TF_LoadSessionFromSavedModel(options, NULL, "module", ARRAY(const char*, "serve"), graph, meta, status);
+    TF_Session* session =
+        TF_LoadSessionFromSavedModel(options, NULL, "module", ARRAY(const char*, "serve"), graph, meta, status);
     CHECK();
     printf("a MetaGraphDef of %zu bytes, %d functions\n", meta->length, TF_GraphNumFunctions(graph));
     TF_DeleteBuffer(meta);
@@ -27,9 +28,11 @@ static void second_generation(void) {
     show("served", fetch(session, y, x, FLOATS(DIMS(1, 2), 1, 2)));
 
     TF_Output bias = source(graph, "Placeholder", "new_bias", TF_FLOAT, DIMS(2));
-    run(session, NODE(graph, "AssignVariableOp", "set_bias", named(graph, "bias"), bias), bias, FLOATS(DIMS(2), 100, 200));
+    run(session, NODE(graph, "AssignVariableOp", "set_bias", named(graph, "bias"), bias), bias,
+        FLOATS(DIMS(2), 100, 200));
     show("with a weight that no signature writes", fetch(session, y, x, FLOATS(DIMS(1, 2), 1, 2)));
-    run(session, named(graph, "StatefulPartitionedCall_4"), named(graph, "saver_filename"), TEXTS(NONE, "module/variables/variables"));
+    run(session, named(graph, "StatefulPartitionedCall_4"), named(graph, "saver_filename"),
+        TEXTS(NONE, "module/variables/variables"));
     show_code("restoring");
     show("restored", fetch(session, y, x, FLOATS(DIMS(1, 2), 1, 2)));
     delete_session(session);
@@ -51,7 +54,8 @@ static void first_generation(void) {
     TF_Output restore = named(graph, "save/restore_all");
     run(session, named(graph, "init"), NOTHING);
     show("initialized", fetch(session, y, x, FLOATS(DIMS(2), 1, 2)));
-    const char* prefixes[] = {"saved", "regression/variables/variables", "saved", "absent", "module/variables/variables"};
+    const char* prefixes[] = {"saved", "regression/variables/variables", "saved", "absent",
+                              "module/variables/variables"};
     for (int i = 0; i < 5; i++) {
         run(session, restore, path, TEXTS(NONE, prefixes[i]));
         show_code(prefixes[i]);
@@ -86,10 +90,12 @@ static void checkpoints(void) {
     reader = TF_NewCheckpointReader("saved", status);
     CHECK();
     int64_t size;
-    TF_CheckpointReaderGetVariableShape(reader, "slope", &size, TF_CheckpointReaderGetVariableNumDims(reader, "slope"), status);
+    TF_CheckpointReaderGetVariableShape(reader, "slope", &size, TF_CheckpointReaderGetVariableNumDims(reader, "slope"),
+                                        status);
     printf("%d tensors from '%s' on, has %d %d, dtype %d, size %ld\n", TF_CheckpointReaderSize(reader),
            TF_CheckpointReaderGetVariable(reader, 0), TF_CheckpointReaderHasTensor(reader, "slope"),
-           TF_CheckpointReaderHasTensor(reader, "absent"), TF_CheckpointReaderGetVariableDataType(reader, "slope"), (long)size);
+           TF_CheckpointReaderHasTensor(reader, "absent"), TF_CheckpointReaderGetVariableDataType(reader, "slope"),
+           (long)size);
     show("slope", TF_CheckpointReaderGetTensor(reader, "slope", status));
     TF_DeleteCheckpointReader(reader);
 }

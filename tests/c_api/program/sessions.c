@@ -33,7 +33,8 @@ static void feeds_and_fetches(void) {
     TF_DeleteTensor(values[0]);
 
     TF_Output text = source(graph, "Placeholder", "text", TF_STRING, NULL, -1);
-    TF_Output doubled = NODE(graph, "Add", "doubled", text, text), flags = source(graph, "Placeholder", "flags", TF_BOOL, DIMS(2));
+    TF_Output doubled = NODE(graph, "Add", "doubled", text, text),
+              flags = source(graph, "Placeholder", "flags", TF_BOOL, DIMS(2));
     show("grown", fetch(session, doubled, text, TEXTS(DIMS(3), "", "ab", "long enough once doubled")));
     show("booleans", fetch(session, NODE(graph, "LogicalNot", "not", flags), flags, tensor(TF_BOOL, DIMS(2), "\1\0")));
 
@@ -73,10 +74,12 @@ static void* count(void* argument) {
 static void variables(int is_resource) {
     TF_Graph* graph = TF_NewGraph();
     TF_Output variable = source(graph, is_resource ? "VarHandleOp" : "VariableV2", "v", TF_FLOAT, DIMS(2));
-    TF_Output x = source(graph, "Placeholder", "x", TF_FLOAT, DIMS(2)), ones = constant(graph, "ones", FLOATS(DIMS(2), 1, 1));
+    TF_Output x = source(graph, "Placeholder", "x", TF_FLOAT, DIMS(2)),
+              ones = constant(graph, "ones", FLOATS(DIMS(2), 1, 1));
     const char* assign = is_resource ? "AssignVariableOp" : "Assign";
     TF_Output init = NODE(graph, assign, "init", variable, ones), set = NODE(graph, assign, "set", variable, x);
-    TF_OperationDescription* node = describe(graph, is_resource ? "AssignAddVariableOp" : "AssignAdd", "add", PORTS(variable, ones));
+    TF_OperationDescription* node =
+        describe(graph, is_resource ? "AssignAddVariableOp" : "AssignAdd", "add", PORTS(variable, ones));
     if (!is_resource) TF_SetAttrBool(node, "use_locking", 1);
     TF_Output increment = finish(node);
     node = describe(graph, is_resource ? "ReadVariableOp" : "Identity", "read", PORTS(variable));

@@ -54,7 +54,9 @@ void show(const char* label, TF_Tensor* tensor) {
             case TF_INT32: printf(" %d", ((const int32_t*)data)[i]); break;
             case TF_INT64: printf(" %ld", (long)((const int64_t*)data)[i]); break;
             case TF_BOOL: case TF_UINT8: case TF_QUINT8: printf(" %d", ((const uint8_t*)data)[i]); break;
-            case TF_STRING: printf(" '%.*s'", (int)TF_TString_GetSize(string), TF_TString_GetDataPointer(string)); break;
+            case TF_STRING:
+                printf(" '%.*s'", (int)TF_TString_GetSize(string), TF_TString_GetDataPointer(string));
+                break;
             default: printf(" ?");
         }
     }
@@ -74,7 +76,8 @@ void show_shape(TF_Graph* graph, TF_Output output) {
     int rank = TF_GraphGetTensorNumDims(graph, output, status);
     TF_GraphGetTensorShape(graph, output, dims, rank, status);
     CHECK();
-    printf("  %s:%d has dtype %d, rank %d", TF_OperationName(output.oper), output.index, TF_OperationOutputType(output), rank);
+    printf("  %s:%d has dtype %d, rank %d", TF_OperationName(output.oper), output.index, TF_OperationOutputType(output),
+           rank);
     for (int axis = 0; axis < rank; axis++) printf(" %ld", (long)dims[axis]);
     printf("\n");
 }
@@ -110,12 +113,15 @@ void show_graph(TF_Graph* graph) {
         for (int i = 0; i < TF_OperationGetNumAttrs(node); i++) TF_OperationGetAttrName(node, i, texts[i], status);
         show_sorted("with", texts, TF_OperationGetNumAttrs(node));
         TF_Operation* others[32];
-        show_operations("after", others, TF_OperationGetControlInputs(node, others, TF_OperationNumControlInputs(node)));
-        show_operations("before", others, TF_OperationGetControlOutputs(node, others, TF_OperationNumControlOutputs(node)));
+        show_operations("after", others,
+                        TF_OperationGetControlInputs(node, others, TF_OperationNumControlInputs(node)));
+        show_operations("before", others,
+                        TF_OperationGetControlOutputs(node, others, TF_OperationNumControlOutputs(node)));
         for (TF_Output output = {node, 0}; output.index < TF_OperationNumOutputs(node); output.index++) {
             TF_Input readers[32];
             int count = TF_OperationOutputConsumers(output, readers, TF_OperationOutputNumConsumers(output));
-            for (int i = 0; i < count; i++) sprintf(texts[i], "%s:%d", TF_OperationName(readers[i].oper), readers[i].index);
+            for (int i = 0; i < count; i++)
+                sprintf(texts[i], "%s:%d", TF_OperationName(readers[i].oper), readers[i].index);
             show_shape(graph, output);
             show_sorted("read by", texts, count);
         }
@@ -128,7 +134,8 @@ TF_Output named(TF_Graph* graph, const char* name) {
     return output;
 }
 
-TF_OperationDescription* describe(TF_Graph* graph, const char* op, const char* name, const TF_Output* inputs, int count) {
+TF_OperationDescription* describe(TF_Graph* graph, const char* op, const char* name, const TF_Output* inputs,
+                                  int count) {
     TF_OperationDescription* description = TF_NewOperation(graph, op, name);
     for (int i = 0; i < count; i++) TF_AddInput(description, inputs[i]);
     return description;
@@ -185,7 +192,8 @@ TF_Session* new_session(TF_Graph* graph) {
 
 TF_Session* load(const char* folder, TF_Graph* graph) {
     TF_SessionOptions* options = TF_NewSessionOptions();
-    TF_Session* session = TF_LoadSessionFromSavedModel(options, NULL, folder, ARRAY(const char*, "serve"), graph, NULL, status);
+    TF_Session* session =
+        TF_LoadSessionFromSavedModel(options, NULL, folder, ARRAY(const char*, "serve"), graph, NULL, status);
     TF_DeleteSessionOptions(options);
     return session;
 }

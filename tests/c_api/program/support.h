@@ -35,7 +35,8 @@ void show_shape(TF_Graph* graph, TF_Output output);
 void show_graph(TF_Graph* graph);
 
 TF_Output named(TF_Graph* graph, const char* name);
-TF_OperationDescription* describe(TF_Graph* graph, const char* op, const char* name, const TF_Output* inputs, int count);
+TF_OperationDescription* describe(TF_Graph* graph, const char* op, const char* name, const TF_Output* inputs,
+                                  int count);
 TF_Output finish(TF_OperationDescription* description);
 #define NODE(graph, op, name, ...) finish(describe(graph, op, name, PORTS(__VA_ARGS__)))
 /* A placeholder or a variable. */

@@ -103,7 +103,10 @@ static void strings(void) {
     TF_StringDealloc(&string);
     show_string(&string);
 
-    struct { uint32_t size, offset, unused[4]; char text[8]; } _Alignas(8) apart = {5 << 2 | TF_TSTR_OFFSET, 24, {0}, "apart"};
+    struct {
+        uint32_t size, offset, unused[4];
+        char text[8];
+    } _Alignas(8) apart = {5 << 2 | TF_TSTR_OFFSET, 24, {0}, "apart"};
     show_string((TF_TString*)&apart);
 }
 

@@ -50,6 +50,10 @@ typedef struct TFE_TensorHandle TFE_TensorHandle;
 TFE_TensorHandle* TFE_NewTensorHandle(const TF_Tensor* t, TF_Status* status);
 TFE_TensorHandle* TFE_NewTensorHandleFromScalar(TF_DataType data_type, void* data, size_t len, TF_Status* status);
 TFE_TensorHandle* TFE_NewTensorHandleFromTensor(TFE_Context* ctx, TF_Tensor* t, TF_Status* status);
+TFE_TensorHandle* TFE_NewTensorHandleFromDeviceMemory(TFE_Context* ctx, const char* device_name, TF_DataType,
+                                                const int64_t* dims, int num_dims, void* data, size_t len,
+                                                void (*deallocator)(void* data, size_t len, void* arg),
+                                                void* deallocator_arg, TF_Status* status);
 void TFE_DeleteTensorHandle(TFE_TensorHandle* h);
 TF_DataType TFE_TensorHandleDataType(TFE_TensorHandle* h);
 int TFE_TensorHandleNumDims(TFE_TensorHandle* h, TF_Status* status);

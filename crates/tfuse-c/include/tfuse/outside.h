@@ -50,8 +50,43 @@ TF_ImportGraphDefResults* TF_GraphImportGraphDefWithResultsNoSerialization(TF_Gr
 TF_Buffer* TF_GetHandleShapeAndType(TF_Graph* graph, TF_Output output);
 void TF_SetHandleShapeAndType(TF_Graph* graph, TF_Output output, const void* proto, size_t proto_len,
                               TF_Status* status);
+TF_Buffer* TFE_GetServerDef(const char* text_proto, TF_Status* status);
+void TFE_EnableCollectiveOps(TFE_Context* ctx, const void* proto, size_t proto_len, TF_Status* status);
+void TFE_AbortCollectiveOps(TFE_Context* ctx, TF_Status* status);
+void TFE_CollectiveOpsCheckPeerHealth(TFE_Context* ctx, const char* task, int64_t timeout_in_ms, TF_Status* status);
+void TFE_ContextUpdateServerDef(TFE_Context* ctx, int keep_alive_secs, const void* proto, size_t proto_len,
+                                TF_Status* status);
+void TFE_ContextUpdateServerDefWithTimeout(TFE_Context* ctx, int keep_alive_secs, const void* proto, size_t proto_len,
+                                           int64_t init_timeout_in_ms, TF_Status* status);
+void TFE_ContextSetServerDefWithTimeout(TFE_Context* ctx, int keep_alive_secs, const void* proto, size_t proto_len,
+                                        int64_t init_timeout_in_ms, TF_Status* status, bool clear_existing_contexts);
+void TFE_ContextSetServerDefWithTimeoutAndRetries(TFE_Context* ctx, int keep_alive_secs, const void* proto,
+                                                size_t proto_len, int64_t init_timeout_in_ms, int retries,
+                                                TF_Status* status, bool clear_existing_contexts);
+bool TFE_ContextCheckAlive(TFE_Context* ctx, const char* worker_name, TF_Status* status);
+void TFE_InsertConfigKeyValue(TFE_Context* ctx, const char* key, const char* value, TF_Status* status);
+void TFE_GetConfigKeyValue(TFE_Context* ctx, const char* key, int64_t timeout_in_ms, TF_Buffer* value_buf,
+                           TF_Status* status);
+void TFE_DeleteConfigKeyValue(TFE_Context* ctx, const char* key, TF_Status* status);
+void TFE_ReportErrorToCluster(TFE_Context* ctx, int error_code, const char* error_message, TF_Status* status);
+void TFE_WaitAtBarrier(TFE_Context* ctx, const char* barrier_id, int64_t barrier_timeout_in_ms, TF_Status* status);
+void TFE_InitializeLocalOnlyContext(TFE_Context* ctx, int keep_alive_secs, const void* proto, size_t proto_len,
+                                    TF_Status* status);
+TFE_TensorHandle* TFE_CreatePackedTensorHandle(TFE_Context* ctx, TFE_TensorHandle** handles, int* num_handles,
+                                               TF_Status* status);
+void TFE_SetLogicalCpuDevices(TFE_Context* ctx, int num_cpus, const char* prefix, TF_Status* status);
+TF_Tensor* TF_DequeueNamedTensor(TF_Session* session, int tensor_id, TF_Status* status);
+void TF_EnqueueNamedTensor(TF_Session* session, int tensor_id, TF_Tensor* tensor, TF_Status* status);
+void TFE_GetExecutedOpNames(TFE_Context* ctx, TF_Buffer* buf, TF_Status* status);
+void TFE_ContextGetGraphDebugInfo(TFE_Context* ctx, const char* function_name, TF_Buffer* buf, TF_Status* status);
 
 /* These do nothing. */
+void TFE_ContextEnableGraphCollection(TFE_Context* ctx);
+void TFE_ContextDisableGraphCollection(TFE_Context* ctx);
+void TFE_ContextSetRunEagerOpAsFunction(TFE_Context* ctx, unsigned char enable, TF_Status* status);
+void TFE_ContextSetJitCompileRewrite(TFE_Context* ctx, unsigned char enable, TF_Status* status);
+void TF_SetXlaAutoJitMode(const char* mode);
+void TF_SetXlaMinClusterSize(int size);
 void TF_DeletePRunHandle(const char* handle);
 void TF_DeleteLibraryHandle(TF_Library* lib_handle);
 void TF_DeleteApiDefMap(TF_ApiDefMap* apimap);

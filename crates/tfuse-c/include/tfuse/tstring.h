@@ -37,14 +37,17 @@ size_t TF_StringGetSize(const TF_TString* tstr);
 size_t TF_StringGetCapacity(const TF_TString* str);
 
 /* The names under which TensorFlow's headers offer the same as inline functions, and a few more of those. */
-#define TF_TString_Init TF_StringInit
-#define TF_TString_Dealloc TF_StringDealloc
-#define TF_TString_Copy TF_StringCopy
-#define TF_TString_AssignView TF_StringAssignView
-#define TF_TString_GetDataPointer TF_StringGetDataPointer
-#define TF_TString_GetType TF_StringGetType
-#define TF_TString_GetSize TF_StringGetSize
-#define TF_TString_GetCapacity TF_StringGetCapacity
+static inline void TF_TString_Init(TF_TString* it) { TF_StringInit(it); }
+static inline void TF_TString_Dealloc(TF_TString* it) { TF_StringDealloc(it); }
+static inline void TF_TString_Copy(TF_TString* it, const char* text, size_t size) { TF_StringCopy(it, text, size); }
+static inline const char* TF_TString_GetDataPointer(const TF_TString* it) { return TF_StringGetDataPointer(it); }
+static inline TF_TString_Type TF_TString_GetType(const TF_TString* it) { return TF_StringGetType(it); }
+static inline size_t TF_TString_GetSize(const TF_TString* it) { return TF_StringGetSize(it); }
+static inline size_t TF_TString_GetCapacity(const TF_TString* it) { return TF_StringGetCapacity(it); }
+
+static inline void TF_TString_AssignView(TF_TString* string, const char* text, size_t size) {
+    TF_StringAssignView(string, text, size);
+}
 
 static inline void TF_TString_Assign(TF_TString* to, const TF_TString* from) {
     if (to != from) TF_StringCopy(to, TF_StringGetDataPointer(from), TF_StringGetSize(from));

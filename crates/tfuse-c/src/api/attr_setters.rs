@@ -71,7 +71,8 @@ setters! {
     (#[length(count, ranks)] shapes: Result<Vec<Option<&[i64]>>>, ranks: *const i32, count: i32, status: StatusOut) {
         shape_list(shapes?)
     }
-    TF_SetAttrTensorShapeProto: Description => (#[length(length)] proto: Result<&[u8]>, length: usize, status: StatusOut) {
+    TF_SetAttrTensorShapeProto: Description =>
+    (#[length(length)] proto: Result<&[u8]>, length: usize, status: StatusOut) {
         Attr::Shape(decode("TensorShapeProto", proto?)?)
     }
     TF_SetAttrTensorShapeProtoList: Description =>
@@ -82,7 +83,8 @@ setters! {
     TF_SetAttrTensor: Description, TFE_OpSetAttrTensor: Op => (tensor: Result<&Tensor>, status: StatusOut) {
         Attr::Tensor(tensor?.to_proto()?.into())
     }
-    TF_SetAttrTensorList: Description => (#[length(count)] tensors: Result<Vec<&Tensor>>, count: i32, status: StatusOut) {
+    TF_SetAttrTensorList: Description =>
+    (#[length(count)] tensors: Result<Vec<&Tensor>>, count: i32, status: StatusOut) {
         let tensors = tensors?.into_iter().map(Tensor::to_proto).try_collect()?;
         list(|list| list.tensor = tensors)
     }

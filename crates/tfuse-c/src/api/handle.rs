@@ -3,7 +3,8 @@
 use super::delete;
 use super::devices::{DEVICE, DEVICE_TYPE, check_exists};
 use super::prelude::*;
-use crate::boundary::Memory;
+use super::tensor::{Deallocator, adopt};
+use crate::boundary::{Memory, Region, Unread};
 use crate::eager::{Context, Handle};
 use crate::tensor::shape_of;
 use tfuse_tensor::Shape;
@@ -29,6 +30,24 @@ fn TFE_NewTensorHandleFromScalar(
 ) -> Result<Arc<Handle>> {
     ensure!(dtype.size() > 0, "a scalar of {dtype} is not plain bytes");
     Tensor::new(dtype, &[], Memory::copy_of(bytes)?).map(Handle::new)
+}
+
+#[c_function]
+fn TFE_NewTensorHandleFromDeviceMemory(
+    _context: Unread,
+    device: Result<&str>,
+    dtype: DataType,
+    #[length(rank)] dims: Result<&[i64]>,
+    rank: i32,
+    #[length(length)] data: Region,
+    length: usize,
+    deallocator: Deallocator,
+    argument: Unread,
+    status: StatusOut,
+) -> Result<Arc<Handle>> {
+    let tensor = adopt(dtype, dims, data, deallocator, argument)?;
+    check_exists(device?)?;
+    Ok(Handle::new(tensor))
 }
 
 #[c_function]

@@ -5,7 +5,9 @@ use crate::boundary::{Cleared, Unread};
 
 /// Exports functions that read no argument but their status.
 macro_rules! unread {
-    ($outcome:tt $($name:ident $parameters:tt $(-> $result:ty)?;)+) => { $(unread!(@one $outcome $name $parameters $($result)?);)+ };
+    ($outcome:tt $($name:ident $parameters:tt $(-> $result:ty)?;)+) => {
+        $(unread!(@one $outcome $name $parameters $($result)?);)+
+    };
     (@one $outcome:tt $name:ident $parameters:tt) => { unread!(@one $outcome $name $parameters ()); };
     (@one [$outcome:expr] $name:ident ($($parameter:ident: $type:ty),*) $result:ty) => {
         #[c_function]
@@ -36,6 +38,34 @@ unread! { [refuse("servers and other machines")]
     TF_ServerTarget(server: Unread) -> Unread;
     TF_Reset(options: Unread, containers: Unread, count: i32, status: StatusOut);
     TFE_ContextSetServerDef(context: Unread, seconds: i32, proto: Unread, length: usize, status: StatusOut);
+    TFE_GetServerDef(text_proto: Unread, status: StatusOut) -> Unread;
+    TFE_EnableCollectiveOps(context: Unread, proto: Unread, length: usize, status: StatusOut);
+    TFE_AbortCollectiveOps(context: Unread, status: StatusOut);
+    TFE_CollectiveOpsCheckPeerHealth(context: Unread, task: Unread, timeout: i64, status: StatusOut);
+    TFE_ContextUpdateServerDef(context: Unread, seconds: i32, proto: Unread, length: usize, status: StatusOut);
+    TFE_ContextUpdateServerDefWithTimeout(
+        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, status: StatusOut
+    );
+    TFE_ContextSetServerDefWithTimeout(
+        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, status: StatusOut, clears: bool
+    );
+    TFE_ContextSetServerDefWithTimeoutAndRetries(
+        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, retries: i32, status: StatusOut, clears: bool
+    );
+    TFE_ContextCheckAlive(context: Unread, worker_name: Unread, status: StatusOut) -> bool;
+    TFE_InsertConfigKeyValue(context: Unread, key: Unread, value: Unread, status: StatusOut);
+    TFE_GetConfigKeyValue(context: Unread, key: Unread, timeout: i64, value_buf: Unread, status: StatusOut);
+    TFE_DeleteConfigKeyValue(context: Unread, key: Unread, status: StatusOut);
+    TFE_ReportErrorToCluster(context: Unread, error_code: i32, error_message: Unread, status: StatusOut);
+    TFE_WaitAtBarrier(context: Unread, barrier_id: Unread, timeout: i64, status: StatusOut);
+    TFE_InitializeLocalOnlyContext(context: Unread, seconds: i32, proto: Unread, length: usize, status: StatusOut);
+}
+
+unread! { [refuse("other devices and their queues")]
+    TFE_CreatePackedTensorHandle(context: Unread, handles: Unread, num_handles: Unread, status: StatusOut) -> Unread;
+    TFE_SetLogicalCpuDevices(context: Unread, num_cpus: i32, prefix: Unread, status: StatusOut);
+    TF_DequeueNamedTensor(session: Unread, tensor_id: i32, status: StatusOut) -> Unread;
+    TF_EnqueueNamedTensor(session: Unread, tensor_id: i32, tensor: Unread, status: StatusOut);
 }
 
 unread! { [refuse("plugins and libraries of custom ops")]
@@ -53,10 +83,14 @@ unread! { [refuse("the documentation of ops")]
 
 unread! { [refuse("traces of runs")]
     TFE_ContextExportRunMetadata(context: Unread, out: Unread, status: StatusOut);
+    TFE_GetExecutedOpNames(context: Unread, buf: Unread, status: StatusOut);
+    TFE_ContextGetGraphDebugInfo(context: Unread, function_name: Unread, buf: Unread, status: StatusOut);
 }
 
 unread! { [refuse("what TensorFlow's Python package shares with its C++ library")]
-    TF_GraphImportGraphDefWithResultsNoSerialization(graph: Unread, file: Unread, options: Unread, status: StatusOut) -> Unread;
+    TF_GraphImportGraphDefWithResultsNoSerialization(
+        graph: Unread, file: Unread, options: Unread, status: StatusOut
+    ) -> Unread;
     TF_GetHandleShapeAndType(graph: Unread, tensor: Result<Port>) -> Unread;
     TF_SetHandleShapeAndType(graph: Unread, tensor: Result<Port>, proto: Unread, length: usize, status: StatusOut);
 }
@@ -109,6 +143,12 @@ unread! { [Ok(())]
     TFE_ContextEndStep(context: Unread);
     TFE_ContextSetSoftDevicePlacement(context: Unread, is_on: bool, status: StatusOut);
     TFE_ContextSetLogDevicePlacement(context: Unread, is_on: bool, status: StatusOut);
+    TFE_ContextEnableGraphCollection(context: Unread);
+    TFE_ContextDisableGraphCollection(context: Unread);
+    TFE_ContextSetRunEagerOpAsFunction(context: Unread, enable: bool, status: StatusOut);
+    TFE_ContextSetJitCompileRewrite(context: Unread, enable: bool, status: StatusOut);
+    TF_SetXlaAutoJitMode(mode: Unread);
+    TF_SetXlaMinClusterSize(size: i32);
     TFE_ContextAsyncWait(context: Unread, status: StatusOut);
     TFE_ContextSetExecutorForThread(context: Unread, executor: Unread);
     TFE_ExecutorWaitForAllPendingNodes(executor: Unread, status: StatusOut);

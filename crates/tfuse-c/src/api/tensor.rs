@@ -18,7 +18,24 @@ fn TF_TensorDefaultAlignment() -> usize {
     ALIGNMENT
 }
 
+pub type Deallocator = Option<extern "C" fn(*mut u8, usize, Unread)>;
+
 /// The deallocator runs even if this fails. As in TensorFlow, numbers that are not aligned are copied and released.
+pub fn adopt(
+    dtype: DataType,
+    dims: Result<&[i64]>,
+    data: Region,
+    free: Deallocator,
+    argument: Unread,
+) -> Result<Tensor> {
+    let mut memory =
+        Memory::adopt(data, move |data, length| free.into_iter().for_each(|free| free(data, length, argument)));
+    if dtype.size() > 0 && !memory.is_aligned() {
+        memory = Memory::copy_of(memory.numbers(memory.size())?)?;
+    }
+    Tensor::new(dtype, dims?, memory)
+}
+
 #[c_function]
 fn TF_NewTensor(
     dtype: DataType,
@@ -26,15 +43,10 @@ fn TF_NewTensor(
     rank: i32,
     #[length(length)] data: Region,
     length: usize,
-    deallocator: Option<extern "C" fn(*mut u8, usize, Unread)>,
+    deallocator: Deallocator,
     argument: Unread,
 ) -> Result<Box<Tensor>> {
-    let mut memory =
-        Memory::adopt(data, move |data, length| deallocator.into_iter().for_each(|it| it(data, length, argument)));
-    if dtype.size() > 0 && !memory.is_aligned() {
-        memory = Memory::copy_of(memory.numbers(memory.size())?)?;
-    }
-    Tensor::new(dtype, dims?, memory).map(Box::new)
+    adopt(dtype, dims, data, deallocator, argument).map(Box::new)
 }
 
 #[c_function]

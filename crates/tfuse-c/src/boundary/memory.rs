@@ -3,7 +3,7 @@
 use super::arguments::elements;
 use super::{Array, TString};
 use crate::error::{Code, Error, Result, ensure};
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::{Layout, alloc, dealloc};
 use tfuse_tensor::{Bytes, DType, Plain, Tensor};
 
 /// TensorFlow's.
@@ -48,38 +48,45 @@ fn no_memory(bytes: usize) -> Error {
     Error::new(Code::ResourceExhausted, format_args!("no memory for {bytes} bytes"))
 }
 
-/// Memory from `malloc` that starts with these bytes and a NUL, if there is room for one.
-pub(super) fn allocate(bytes: &[u8], size: usize) -> Result<*mut u8> {
+/// Fills new memory with bytes and then zeros, unless there was none.
+///
+/// # Safety
+/// `data` is null, or has room for `size` bytes.
+unsafe fn initialize(data: *mut u8, size: usize, bytes: &[u8]) -> Result<*mut u8> {
     assert!(bytes.len() <= size);
-    // SAFETY: the copy and the NUL lie inside the new allocation.
-    unsafe {
-        let data = libc::malloc(size.max(1)).cast::<u8>();
-        if data.is_null() {
-            return Err(no_memory(size));
-        }
-        data.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        data.add(bytes.len()).write_bytes(0, (size - bytes.len()).min(1));
-        Ok(data)
+    if data.is_null() {
+        return Err(no_memory(size));
     }
+    // SAFETY: both lie inside the memory.
+    unsafe {
+        data.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        data.add(bytes.len()).write_bytes(0, size - bytes.len());
+    }
+    Ok(data)
+}
+
+/// Memory from `malloc` with these bytes, and then zeros.
+pub(super) fn allocate(bytes: &[u8], size: usize) -> Result<*mut u8> {
+    // SAFETY: the new memory has this size.
+    unsafe { initialize(libc::malloc(size.max(1)).cast(), size, bytes) }
 }
 
 impl Memory {
     pub fn zeroed(len: usize) -> Result<Self> {
-        Self::allocated(len, Owner::Allocator)
-    }
-
-    fn allocated(len: usize, owner: fn(Layout) -> Owner) -> Result<Self> {
-        let layout = Layout::from_size_align(len.max(1), ALIGNMENT).map_err(|_| no_memory(len))?;
-        // SAFETY: the size is not zero.
-        let data = unsafe { alloc_zeroed(layout) };
-        if data.is_null() { Err(no_memory(len)) } else { Ok(Self { data, len, owner: owner(layout) }) }
+        Self::allocated(&[], len, Owner::Allocator)
     }
 
     pub fn copy_of(bytes: &[u8]) -> Result<Self> {
-        let memory = Self::zeroed(bytes.len())?;
+        Self::allocated(bytes, bytes.len(), Owner::Allocator)
+    }
+
+    /// These bytes, and then zeros.
+    fn allocated(bytes: &[u8], len: usize, owner: fn(Layout) -> Owner) -> Result<Self> {
+        let layout = Layout::from_size_align(len.max(1), ALIGNMENT).map_err(|_| no_memory(len))?;
+        // SAFETY: the size is not zero.
+        let data = unsafe { alloc(layout) };
         // SAFETY: the new memory has this length.
-        unsafe { memory.data.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(memory)
+        unsafe { initialize(data, len, bytes) }.map(|data| Self { data, len, owner: owner(layout) })
     }
 
     /// `release` runs exactly once, when the memory is dropped.
@@ -107,7 +114,7 @@ impl Memory {
     }
 
     fn of_strings(strings: &[Bytes]) -> Result<Self> {
-        let memory = Self::allocated(strings.len() * size_of::<TString>(), Owner::Strings)?;
+        let memory = Self::allocated(&[], strings.len() * size_of::<TString>(), Owner::Strings)?;
         for (position, string) in strings.iter().enumerate() {
             // SAFETY: the new memory has an aligned place for each string.
             unsafe { memory.data.cast::<TString>().add(position).write(TString::copy_of(string)?) };

@@ -48,7 +48,7 @@ impl Loop {
         let body = Part::of(&self.body, self.body_inputs, next)?;
 
         let mut frame = Frame { graph: outer, nodes: &mut outer.write(), name: &name };
-        ensure!(frame.nodes.find(&format!("{name}/Enter_0")).is_none(), "the graph already has a loop named '{name}'");
+        ensure!(frame.nodes.find(&format!("{name}/Enter")).is_none(), "the graph already has a loop named '{name}'");
         let entered = frame.each("Enter", first, |enter, port| {
             enter.add_input(Ok(port));
             _ = enter.set_attr(Ok("frame_name"), Ok(Attr::S(name.clone().into())));
@@ -99,7 +99,8 @@ impl Frame<'_> {
     /// Adds a node for each tensor, and gives their first outputs.
     fn each(&mut self, op: &str, ports: &[Port], describe: impl Fn(&mut Description, Port)) -> Result<Vec<Port>> {
         let add = |(index, port): (usize, &Port)| {
-            let mut node = Description::new(Arc::clone(self.graph), op, &format!("{}/{op}_{index}", self.name));
+            let number = if index == 0 { String::new() } else { format!("_{index}") };
+            let mut node = Description::new(Arc::clone(self.graph), op, &format!("{}/{op}{number}", self.name));
             describe(&mut node, port.clone());
             let node = node.into_node(self.nodes)?;
             let output = Port { operation: Arc::clone(&node.operation), index: 0 };

@@ -52,6 +52,15 @@ impl<'g> Body<'g> {
     }
 }
 
+/// The nodes of a function that run even if no result needs them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effects {
+    /// Its control outputs, when an attribute names the function.
+    Declared,
+    /// Each stateful node too, when the function is a node's op.
+    All,
+}
+
 /// One lowering of a body.
 pub struct Walk<'a, 'g> {
     pub(super) importer: &'a Importer<'g>,
@@ -90,7 +99,12 @@ impl<'a, 'g> Walk<'a, 'g> {
         steps::lower(&tasks, &schedule, &dtypes)
     }
 
-    pub(super) fn function(mut self, function: &'g FunctionDef, arguments: &[Value]) -> Result<Vec<Value>> {
+    pub(super) fn function(
+        mut self,
+        function: &'g FunctionDef,
+        arguments: &[Value],
+        effects: Effects,
+    ) -> Result<Vec<Value>> {
         let Some(signature) = &function.signature else { bail!("a function has no signature") };
         let call = NodeDef { attr: self.bindings.clone(), ..NodeDef::default() };
         let call = TypedNode::new(&call, signature, self.bindings);
@@ -113,6 +127,8 @@ impl<'a, 'g> Walk<'a, 'g> {
                 results.push((TensorName { index: first.index.saturating_add(offset), ..first }, slot.dtype));
             }
         }
-        self.lower(results, function.control_ret.values())
+        let (importer, nodes) = (self.importer, self.body.nodes.iter().filter(|_| effects == Effects::All));
+        let stateful = nodes.filter(|node| importer.signature(&node.op).is_some_and(|op| op.is_stateful));
+        self.lower(results, function.control_ret.values().chain(stateful.map(|node| &node.name)))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Importer;
 use super::attr::FromAttr;
+use super::body::Effects;
 use super::node::TypedNode;
 use crate::graph::Graph;
 use crate::registry::{Argument, Registration};
@@ -140,7 +141,7 @@ impl<'a> Import<'a> {
 
     /// Inlines a function of the graph's library.
     pub fn call(&self, function: &NameAttrList, arguments: &[Value]) -> Result<Vec<Value>> {
-        self.importer.call(&function.name, &self.node.resolved(&function.attr), arguments)
+        self.importer.call(&function.name, &self.node.resolved(&function.attr), arguments, Effects::Declared)
     }
 
     /// Refuses an attribute that could have changed the result had the lowering known of it.

@@ -112,6 +112,8 @@ fn outputs(node: TypedNode, inputs: &[Known], producer_version: i32) -> Result<V
             vec![assigned]
         }
         ("Switch", [data, _]) => vec![data.without_value(); 2],
+        // A loop's variable may change its shape from one iteration to the next.
+        ("Enter", _) if !node.attr::<bool>("is_constant")? => Vec::new(),
         ("Enter" | "Exit" | "NextIteration" | "LoopCond" | "DestroyTemporaryVariable", [data]) => {
             vec![data.without_value()]
         }
@@ -125,7 +127,11 @@ fn outputs(node: TypedNode, inputs: &[Known], producer_version: i32) -> Result<V
             let shapes = node.attr::<Vec<DeclaredShape>>("output_shapes").ok().filter(|_| is_control);
             shapes.into_iter().flatten().map(Known::shaped).collect()
         }
-        _ => lowered(node, inputs, producer_version)?,
+        _ => lowered(node, inputs, producer_version).or_else(|error| {
+            // TensorFlow leaves most faults that lie in the attributes alone for a run to find.
+            let for_any_inputs = lowered(node, &vec![Known::default(); inputs.len()], producer_version);
+            if for_any_inputs.err().as_ref() == Some(&error) { Ok(Vec::new()) } else { Err(error) }
+        })?,
     })
 }
 

@@ -25,6 +25,7 @@ pub use kept::{Keep, Kept};
 pub use node::{Bindings, NO_BINDINGS, TypedNode, functions_named_by};
 
 use crate::graph::Graph;
+use body::Effects;
 use itertools::{Itertools, izip};
 use node::Slot;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -92,7 +93,7 @@ impl<'g> Importer<'g> {
         op_signature(op).or_else(function).or_else(|| self.keep.and(self.graph)?.custom_op(op))
     }
 
-    fn call(&self, name: &str, bindings: &Bindings, arguments: &[Value]) -> Result<Vec<Value>> {
+    fn call(&self, name: &str, bindings: &Bindings, arguments: &[Value], effects: Effects) -> Result<Vec<Value>> {
         let Some(function) = self.graph()?.function(name) else { bail!("the graph has no function '{name}'") };
         let known = self.bodies.borrow().get(name).cloned();
         let nodes = self.graph()?.function_nodes(name)?;
@@ -101,7 +102,7 @@ impl<'g> Importer<'g> {
         if !self.open_calls.borrow_mut().insert(name.to_owned()) {
             unsupported!("function '{name}' calls itself, and recursion is not supported");
         }
-        let results = Walk::new(self, &body, bindings).function(function, arguments);
+        let results = Walk::new(self, &body, bindings).function(function, arguments, effects);
         self.open_calls.borrow_mut().remove(name);
         results
     }
@@ -172,7 +173,7 @@ impl<'g> Importer<'g> {
             if op_signature(&node.def.op).is_some() || self.graph()?.function(&node.def.op).is_none() {
                 unsupported!("{}", crate::ops::why_refused(&node.def.op));
             }
-            return self.call(&node.def.op, &node.resolved(&node.def.attr), inputs);
+            return self.call(&node.def.op, &node.resolved(&node.def.attr), inputs, Effects::All);
         };
         self.check_dtypes(&node.slots(&node.signature.input_arg)?, inputs, "input")?;
         let (mut arguments, mut rest) = (Vec::new(), inputs);
