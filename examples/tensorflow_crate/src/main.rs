@@ -7,7 +7,6 @@
 //! ```
 
 use std::error::Error;
-use tensorflow::eager::{Context, ContextOptions, raw_ops};
 use tensorflow::{Graph, SavedModelBundle, SessionOptions, SessionRunArgs, Tensor};
 
 const PICTURE: [&str; 8] = [
@@ -28,10 +27,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     run.add_feed(&graph.operation_by_name_required(&input.name)?, input.index, &image);
     let fetched = run.request_fetch(&graph.operation_by_name_required(&output.name)?, output.index);
     bundle.session.run(&mut run)?;
-    let probabilities = run.fetch::<f32>(fetched)?.freeze();
 
-    let context = Context::new(ContextOptions::new())?;
-    let digit = raw_ops::arg_max(&context, &probabilities, &1)?.resolve::<i64>()?[0];
-    println!("{digit} with probability {:.3}", probabilities[digit as usize]);
+    let probabilities = run.fetch::<f32>(fetched)?;
+    let likeliest = probabilities.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1));
+    let (digit, probability) = likeliest.ok_or("the model has no classes")?;
+    println!("{digit} with probability {probability:.3}");
     Ok(())
 }

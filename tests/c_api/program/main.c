@@ -1,5 +1,4 @@
-/* Prints what TensorFlow's C API does, whichever library implements it. It runs in the folder that c_models.py fills.
- */
+/* Prints what the C API does, whichever library implements it. It runs in the folder that c_models.py fills. */
 
 #include "support.h"
 

@@ -47,10 +47,12 @@ unread! { [refuse("servers and other machines")]
         context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, status: StatusOut
     );
     TFE_ContextSetServerDefWithTimeout(
-        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, status: StatusOut, clears: bool
+        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, status: StatusOut,
+        clears: bool
     );
     TFE_ContextSetServerDefWithTimeoutAndRetries(
-        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, retries: i32, status: StatusOut, clears: bool
+        context: Unread, seconds: i32, proto: Unread, length: usize, timeout: i64, retries: i32, status: StatusOut,
+        clears: bool
     );
     TFE_ContextCheckAlive(context: Unread, worker_name: Unread, status: StatusOut) -> bool;
     TFE_InsertConfigKeyValue(context: Unread, key: Unread, value: Unread, status: StatusOut);
