@@ -5,19 +5,19 @@ use crate::dtype::DataType;
 use crate::engine::{Config, Engine, Job, Key};
 use crate::error::{Error, Result, ensure, fail};
 use crate::graph::{GRAPH_VERSION, version};
+use crate::handle::{Handle, Held};
 use crate::library::Library;
 use crate::signature::{Signature, Types, check_inputs, infer_attrs, is_list};
-use crate::tensor::Tensor;
 use crate::text::Text;
 use itertools::{Itertools, izip};
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use prost::Message;
 use smallvec::SmallVec;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
 use tfuse_format::proto::{GraphDef, NameAttrList, NodeDef};
-use tfuse_tensor::{Shape, Tensor as Value, TensorView};
+use tfuse_tensor::{Shape, TensorView};
 use tfuse_tf::{Endpoint, NO_BINDINGS, Port, TypedNode};
 
 /// The combinations of an op, its attributes and its dtypes whose programs a context keeps.
@@ -56,39 +56,6 @@ impl Context {
         let library = self.library.write();
         self.changes.fetch_add(1, SeqCst);
         library
-    }
-}
-
-/// `TFE_TensorHandle`.
-pub struct Handle {
-    pub dtype: DataType,
-    pub shape: Shape,
-    /// Resolving gives up the only reference to a result, so that it need not be copied. It is lost if that fails.
-    held: Mutex<Result<Held>>,
-}
-
-#[derive(Clone)]
-enum Held {
-    /// C has no pointer to its elements, so it may share them with variables and constants.
-    Result(Value),
-    Resolved(Tensor),
-}
-
-impl Handle {
-    pub fn new(tensor: Tensor) -> Arc<Self> {
-        Arc::new(Self { dtype: tensor.dtype, shape: tensor.shape.clone(), held: Ok(Held::Resolved(tensor)).into() })
-    }
-
-    /// A tensor that shares the handle's elements.
-    pub fn resolve(&self) -> Result<Tensor> {
-        let mut held = self.held.lock();
-        let tensor = match std::mem::replace(&mut *held, Err(Error::invalid(""))) {
-            Ok(Held::Resolved(tensor)) => Ok(tensor),
-            Ok(Held::Result(value)) => Tensor::of(self.dtype, value),
-            Err(error) => Err(error),
-        };
-        *held = tensor.clone().map(Held::Resolved);
-        tensor
     }
 }
 
@@ -174,29 +141,29 @@ impl Op {
         self.inputs.iter().map(|input| input.dtype).collect()
     }
 
+    /// The position and shape of a convolution's filter. Compiled for that shape, the op is several times as fast.
+    fn filter(&self) -> Option<(usize, &Shape)> {
+        let position = self.signature.input_arg.iter().position(|arg| arg.name == "filter")?;
+        Some((position, &self.inputs.get(position)?.shape))
+    }
+
     /// Fails if there are more results than the caller has room for.
     pub fn execute(&self, room: usize) -> Result<Vec<Arc<Handle>>> {
         self.error.clone().map_or(Ok(()), Err)?;
-        let held: SmallVec<[Held; 4]> = self.inputs.iter().map(|input| input.held.lock().clone()).try_collect()?;
-        let views = held.iter().map(|held| match held {
-            Held::Result(value) => Ok(TensorView::Owned(value.clone())),
-            Held::Resolved(tensor) => tensor.view(),
-        });
-        let views: SmallVec<[TensorView; 4]> = views.try_collect()?;
+        let held: SmallVec<[Held; 4]> = self.inputs.iter().map(|input| input.held()).try_collect()?;
+        let views: SmallVec<[TensorView; 4]> = held.iter().map(Held::view).try_collect()?;
 
         let library = if self.signature.calls_functions() { self.context.changes.load(SeqCst) } else { 0 };
         let mut key = Key::default();
         key.add(self.inputs.iter().map(|input| input.dtype.0 as usize).chain([library, room]));
         key.add(self.lists.iter().flat_map(|&(first, length)| [first, length]));
+        key.add(self.filter().iter().flat_map(|(_, shape)| shape.iter().copied()));
         key.add_bytes(self.name.as_bytes());
         key.add_bytes(&self.node.encode_to_vec());
 
         let job = || self.job(&views, room).map_err(|error| error.at(&self.name));
         let results = self.context.engine.run(key, job, &views, tfuse::RunOptions::new())?;
-        let handle = |(dtype, value): (DataType, Value)| {
-            Arc::new(Handle { dtype, shape: Shape::from_slice(value.shape()), held: Ok(Held::Result(value)).into() })
-        };
-        Ok(results.into_iter().map(handle).collect())
+        Ok(results.into_iter().map(|(dtype, value)| Handle::of(dtype, value)).collect())
     }
 
     fn job(&self, views: &[TensorView], room: usize) -> Result<Job> {
@@ -219,11 +186,14 @@ impl Op {
         let output = |(index, dtype): (usize, &DataType)| {
             Ok(Port::new(&format!("{}:{index}", node.name), dtype.held_as()?, None))
         };
-        let endpoint = Endpoint {
+        let mut endpoint = Endpoint {
             inputs: izip!(&node.input, views).map(|(name, view)| Port::new(name, view.dtype(), None)).collect(),
             outputs: outputs.iter().enumerate().map(output).collect::<Result<_>>()?,
             targets: vec![node.name.clone()],
         };
+        if let Some((position, shape)) = self.filter() {
+            endpoint.inputs[position].shape = Some(shape.iter().copied().map(Some).collect());
+        }
         let nodes = vec![node];
         let library = Some(self.context.library.read().needed_by(&nodes));
         let graph = GraphDef { node: nodes, library, versions: Some(version()), ..GraphDef::default() };

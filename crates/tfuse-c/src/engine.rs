@@ -126,10 +126,9 @@ impl Engine {
                 variables.into_iter().for_each(|(position, shape)| endpoint.inputs[position].contents = shape);
                 let graph = self.state.with_nodes(graph, named_files);
                 if matches!(*entry, Entry::New) && looks_like_setting_up(&endpoint) {
-                    *entry = Entry::SetUp;
-                    drop(entry);
                     let inputs = inputs.iter().map(TensorView::to_tensor).try_collect()?;
                     Runner::set_up(&graph, &endpoint, inputs, options)?;
+                    *entry = Entry::SetUp;
                     return Ok(Vec::new());
                 }
                 let compiled = Arc::new(Compiled { step: self.runner.compile(graph, endpoint)?, output_types });

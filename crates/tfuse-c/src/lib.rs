@@ -11,6 +11,7 @@ mod eager;
 mod engine;
 mod error;
 mod graph;
+mod handle;
 mod library;
 mod session;
 mod signature;

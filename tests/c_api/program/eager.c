@@ -116,6 +116,19 @@ static void kinds(TFE_TensorHandle* matrix, TFE_TensorHandle* one) {
     TFE_DeleteTensorHandle(zero);
 }
 
+static void convolutions(void) {
+    TFE_TensorHandle* image = handle(FLOATS(DIMS(1, 2, 2, 1), 1, 2, 3, 4));
+    for (int size = 1; size <= 2; size++) {
+        TFE_TensorHandle* filter = handle(FLOATS(DIMS(size, size, 1, 1), 5, 6, 7, 8));
+        TFE_Op* op = OP(context, "Conv2D", image, filter);
+        TFE_OpSetAttrIntList(op, "strides", DIMS(1, 1, 1, 1));
+        TFE_OpSetAttrString(op, "padding", "SAME", 4);
+        show_handle("convolved", execute(op));
+        TFE_DeleteTensorHandle(filter);
+    }
+    TFE_DeleteTensorHandle(image);
+}
+
 static TFE_TensorHandle* variable(const char* name) {
     TFE_Op* op = new_op(context, "VarHandleOp", NONE);
     TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
@@ -167,6 +180,7 @@ void eager(void) {
     lists(matrix, one);
     TFE_ContextClearCaches(context);
     kinds(matrix, one);
+    convolutions();
     variables(matrix, one);
     TFE_DeleteTensorHandle(one);
     show_handle("unchanged", matrix);

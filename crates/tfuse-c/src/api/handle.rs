@@ -5,7 +5,8 @@ use super::devices::{DEVICE, DEVICE_TYPE, check_exists};
 use super::prelude::*;
 use super::tensor::{Deallocator, adopt};
 use crate::boundary::{Memory, Region, Unread};
-use crate::eager::{Context, Handle};
+use crate::eager::Context;
+use crate::handle::Handle;
 use crate::tensor::shape_of;
 use tfuse_tensor::Shape;
 
