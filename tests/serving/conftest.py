@@ -3,6 +3,7 @@ import functools
 
 import pytest
 import tensorflow as tf
+from registries import Registry
 from served import Server, model_list, publish
 
 ECHOED = ["bool", "int8", "uint8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64", "complex64"]
@@ -92,3 +93,12 @@ def start(tmp_path):
 @pytest.fixture
 def start_various(start, various_path):
     return functools.partial(start, "--model_name=v", f"--model_base_path={various_path}")
+
+
+@pytest.fixture
+def start_registry(tmp_path, scale):
+    """Starts a server with a registry. Its root has `m`, whose versions 1 and 2 multiply by those numbers."""
+    for version in (1, 2):
+        publish(scale(version), tmp_path / "root/m", version)
+    with contextlib.ExitStack() as servers:
+        yield lambda *flags, **options: servers.enter_context(Registry(tmp_path, *flags, **options))

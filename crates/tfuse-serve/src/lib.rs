@@ -1,12 +1,17 @@
 //! Internal to tfuse: the model server.
 //!
 //! Connections (`net`) carry requests to a front (`rest`, `grpc`), which decodes them for the calls that both share
-//! (`api`). Those find a version (`models`), and have one of its signatures run (`run`).
+//! (`api`). Those find a version (`models`), and have one of its signatures run (`run`). What is served follows a
+//! catalog of `Model` resources, which flags, config files and the admin port (`admin`) write.
 
+mod access;
+mod admin;
 mod api;
 mod config;
+mod follow;
 mod grpc;
 mod lifecycle;
+mod lock;
 mod memory;
 mod metrics;
 mod models;
@@ -18,10 +23,16 @@ mod rest;
 mod run;
 mod sample;
 
+pub use lock::Lock;
+
 use anyhow::Result;
 use config::{Flags, LogFormat, Settings};
+use parking_lot::RwLock;
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::sync::Arc;
+use tfuse_registry::Catalog;
+use tokio::sync::watch;
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
@@ -35,15 +46,27 @@ const FAILURE: u8 = 255;
 
 /// What all the parts of a running server share. It lasts as long as the process.
 struct Server {
-    settings: Settings,
-    models: models::Registry,
+    settings: &'static Settings,
+    catalog: Catalog,
+    /// The catalog's latest revision.
+    revisions: watch::Sender<u64>,
+    models: models::Models,
     memory: memory::Pool,
+    access: Option<access::Access>,
+    lock: Option<RwLock<Arc<lock::LockFile>>>,
 }
 
 impl Server {
-    fn new(settings: Settings) -> &'static Self {
-        let memory = memory::Pool::new(settings.flags.max_request_bytes);
-        Box::leak(Box::new(Self { settings, models: models::Registry::default(), memory }))
+    fn new(settings: Settings) -> Result<&'static Self> {
+        let settings: &'static Settings = Box::leak(Box::new(settings));
+        let flags = &settings.flags;
+        let access = flags.access_rules.as_deref().map(|path| access::Access::new(path, settings)).transpose()?;
+        let lock = flags.locked.as_deref().map(lock::LockFile::read).transpose()?.map(RwLock::new);
+        let history = if settings.shows_status() { flags.watch_history } else { 0 };
+        let catalog = Catalog::open(flags.registry.as_deref(), history)?;
+        let (models, memory) = (models::Models::new(settings), memory::Pool::new(flags.max_request_bytes));
+        let revisions = watch::Sender::new(catalog.revision());
+        Ok(Box::leak(Box::new(Self { settings, catalog, revisions, models, memory, access, lock })))
     }
 }
 

@@ -1,12 +1,15 @@
-//! Starting, following the config file, and draining.
+//! Starting, following files, and draining.
 
+use crate::access::RulesFile;
 use crate::config::{ModelList, Settings, interval, models_in};
+use crate::follow::follow;
+use crate::lock::LockFile;
 use crate::models::Phase;
 use crate::net::Ports;
-use crate::{Server, grpc, rest, sample};
+use crate::{Server, grpc, sample};
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::path::Path;
+use std::future::ready;
 use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
@@ -15,13 +18,16 @@ use tokio::time::{sleep, timeout};
 /// As a main thread has, since any of these may compile.
 pub const STACK_BYTES: usize = 8 << 20;
 
+/// For the access rules and the lock file.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
 pub fn serve(settings: Settings) -> Result<()> {
     let models = settings.flags.models()?;
     // Each connection is a file, and the usual limit is a thousand.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let server = Server::new(settings);
+    let server = Server::new(settings)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(run(server, models));
     // A load or a call may still be running, and nothing waits for it.
@@ -32,19 +38,20 @@ pub fn serve(settings: Settings) -> Result<()> {
 async fn run(server: &'static Server, models: ModelList) -> Result<()> {
     let flags = &server.settings.flags;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-    let ports = Ports::bind(&server.settings)?;
-    let routers = (grpc::router(server)?, rest::router(server));
+    let ports = Ports::bind(server.settings)?;
+    let grpc = grpc::router(server)?;
 
     // Probes take an open port to mean that the models are up.
     let start = async {
-        let added = server.apply(models.clone())?.settle().await;
-        if let (Some(file), Some(interval)) =
-            (&flags.model_config_file, interval(flags.model_config_file_poll_wait_seconds))
-        {
-            tokio::spawn(follow_config(server, file, interval, models));
-        }
+        let added = server.apply(models.clone()).await?;
+        server.resume();
+        server.models.settled(|_| true).await;
+        follow_files(server, models);
         let (Some(_), [model]) = (&flags.model, &added[..]) else {
-            server.models.first_attempt().await;
+            // A registry's port must open whatever its models do, or nobody could mend them.
+            if flags.registry.is_none() {
+                server.models.first_attempt().await;
+            }
             return anyhow::Ok(None);
         };
         model.check_live()?;
@@ -55,9 +62,11 @@ async fn run(server: &'static Server, models: ModelList) -> Result<()> {
         sample = start => sample?,
         () = signals.next() => return Ok(()),
     };
+    server.write_statuses().await;
+    tokio::spawn(server.keep_statuses());
     server.models.phase.send_replace(Phase::Serving);
     let (close, closing) = watch::channel(());
-    ports.open(server, routers.0, routers.1, &closing)?;
+    ports.open(server, grpc, &closing)?;
     drop(closing);
     sample.iter().for_each(sample::Sample::print);
 
@@ -94,24 +103,28 @@ async fn drain(server: &Server, close: watch::Sender<()>) {
     }
 }
 
-/// Applies the file whenever it says something new. While it is refused, the models stay as they are.
-async fn follow_config(server: &'static Server, file: &'static Path, interval: Duration, mut applied: ModelList) {
-    let mut reported = String::new();
-    loop {
-        sleep(interval).await;
-        let reload = async {
-            let models = tokio::task::spawn_blocking(|| models_in(file)).await??;
-            if models != applied {
-                server.apply(models.clone())?;
-                tracing::info!(models = models.len(), "the config file has changed");
-                applied = models;
-            }
-            anyhow::Ok(())
+fn follow_files(server: &'static Server, models: ModelList) {
+    let flags = &server.settings.flags;
+    if let Some((file, interval)) =
+        flags.model_config_file.as_ref().zip(interval(flags.model_config_file_poll_wait_seconds))
+    {
+        let apply = move |models| async move { Ok(server.apply(models).await.map(drop)?) };
+        tokio::spawn(follow("config", interval, models, || models_in(file), apply));
+    }
+    if let Some((file, access)) = flags.access_rules.as_ref().zip(server.access.as_ref()) {
+        let apply = |rules| {
+            *access.current.write() = rules;
+            ready(Ok(()))
         };
-        let error = reload.await.err().map(|error| format!("{error:#}")).unwrap_or_default();
-        if !error.is_empty() && error != reported {
-            tracing::error!(error, "the config file is refused, so the models stay as they are");
-        }
-        reported = error;
+        let (current, read) = (access.current.read().clone(), || RulesFile::read(file, server.settings));
+        tokio::spawn(follow("rules", POLL_INTERVAL, current, read, apply));
+    }
+    if let Some((file, lock)) = flags.locked.as_ref().zip(server.lock.as_ref()) {
+        let apply = |approved| {
+            *lock.write() = approved;
+            server.models.rouse();
+            ready(Ok(()))
+        };
+        tokio::spawn(follow("lock", POLL_INTERVAL, lock.read().clone(), || LockFile::read(file), apply));
     }
 }

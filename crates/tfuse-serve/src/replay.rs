@@ -41,8 +41,8 @@ impl Replayer {
             format!("--saved_model_tags={}", tags.unwrap_or_default()),
             format!("--tensorflow_intra_op_parallelism={threads}"),
         ];
-        let server = Server::new(Settings::new(Flags::read(flags.into())?.0)?);
-        Ok(Self { server, version: Version::load(server, "model", 0, model, &model.to_string_lossy())? })
+        let server = Server::new(Settings::new(Flags::read(flags.into())?.0)?)?;
+        Ok(Self { server, version: Version::load(server, "model", 0, model, &model.to_string_lossy(), None)? })
     }
 
     /// Fails if the record is not a sound `PredictionLog`.

@@ -7,6 +7,8 @@ mod convert;
 mod edit;
 mod explain;
 mod find;
+#[cfg(feature = "serve")]
+mod lock;
 mod ops;
 mod opt;
 mod profile;
@@ -42,6 +44,8 @@ pub enum Command {
         flags: Vec<String>,
     },
     #[cfg(feature = "serve")]
+    Lock(tfuse_serve::Lock),
+    #[cfg(feature = "serve")]
     Verify(verify::Verify),
     Explain(explain::Explain),
     Opt(opt::Opt),
@@ -67,6 +71,8 @@ impl Command {
             Self::Score(command) => Box::new(|| command.run()),
             #[cfg(feature = "serve")]
             Self::Serve { flags } => return serve(flags, trace),
+            #[cfg(feature = "serve")]
+            Self::Lock(command) => Box::new(move || lock::run(&command)),
             #[cfg(feature = "serve")]
             Self::Verify(command) => Box::new(|| command.run()),
             Self::Explain(command) => Box::new(|| command.run()),

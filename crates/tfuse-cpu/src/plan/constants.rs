@@ -38,6 +38,10 @@ impl Constants {
         })
     }
 
+    pub(super) fn packed_bytes(&self) -> usize {
+        self.sizes.iter().sum()
+    }
+
     pub(super) fn finish(self) -> Result<Vec<Tensor>> {
         let mut buffers = WeightBuffers::new(self.sizes)?;
         fill_all(self.fills.into_iter().zip(buffers.iter_mut()).collect());

@@ -32,6 +32,8 @@ pub struct Compiled {
     pub host_nodes: Vec<Node>,
     /// The function's node behind each host step and each launch.
     pub sources: Vec<(Site, NodeId)>,
+    /// The size of its code and its packed weights.
+    pub own_bytes: usize,
 }
 
 /// Generates the function's kernels and orders its steps. With no instruction set, it must have no clusters.
@@ -52,11 +54,13 @@ fn plan_with(function: &Function, isa: Option<Isa>, cache_bytes: usize, lower: L
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, sources, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
+    let own_bytes = code.len() + constants.packed_bytes();
     let (constants, symbol_count) = (traced!("pack weights"; constants.finish())?, repeat_symbols(function)[1] + 1);
     Ok(Compiled {
         plan: Plan { code, kernels, constants, segments, slot_count, symbol_count, body },
         host_nodes,
         sources,
+        own_bytes,
     })
 }
 

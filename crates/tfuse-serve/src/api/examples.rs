@@ -22,7 +22,7 @@ pub async fn infer_many(exchange: &mut Exchange, request: MultiInferenceRequest)
     let specs = request.tasks.iter().map(|task| task.model_spec.clone().unwrap_or_default()).collect_vec();
     require!(!specs.is_empty(), "the request has no tasks");
     require!(specs.iter().map(|spec| &spec.name).all_equal(), "all the tasks must name the same model");
-    let version = exchange.version(Target::of(specs.first()))?;
+    let version = exchange.version(Target::of(specs.first())).await?;
     if let Some(key) = specs.iter().map(|spec| version.key(&spec.signature_name)).duplicates().next() {
         refuse!(InvalidArgument, "two tasks name the signature '{key}'");
     }
@@ -58,7 +58,7 @@ impl Reply {
         input: Option<serving::Input>,
         method: Method,
     ) -> Result<Self> {
-        let version = exchange.version(Target::of(spec.as_ref()))?;
+        let version = exchange.version(Target::of(spec.as_ref())).await?;
         let runner = exchange.runner(&version, &spec.unwrap_or_default().signature_name, method)?;
         require!(
             matches!(runner.inputs(), [only] if only.name() == "inputs" && only.dtype() == DType::String),

@@ -2,6 +2,7 @@
 
 use super::{Method, Target};
 use crate::Server;
+use crate::access::Caller;
 use crate::memory::Allowance;
 use crate::metrics::{Call, METRICS, micros};
 use crate::models::Version;
@@ -27,6 +28,7 @@ pub enum Front {
 
 pub struct Exchange {
     pub server: &'static Server,
+    pub caller: Caller,
     pub allowance: Allowance,
     pub deadline: Option<Instant>,
     front: Front,
@@ -43,11 +45,12 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(server: &'static Server, front: Front, method: Method) -> Self {
+    pub fn new(server: &'static Server, caller: Caller, front: Front, method: Method) -> Self {
         let (allowance, started, model) = (server.memory.allowance(), Instant::now(), String::new());
         let (deadline, version, runner, outcome) = (None, None, None, Code::Cancelled);
         Self {
             server,
+            caller,
             allowance,
             deadline,
             front,
@@ -62,7 +65,7 @@ impl Exchange {
     }
 
     pub fn warm_up(server: &'static Server, version: Arc<Version>) -> Self {
-        let mut exchange = Self::new(server, Front::WarmUp, Method::Predict);
+        let mut exchange = Self::new(server, Caller::default(), Front::WarmUp, Method::Predict);
         exchange.version = Some(version);
         exchange
     }
@@ -83,12 +86,13 @@ impl Exchange {
     }
 
     /// All of a request's calls go to the version that it first finds.
-    pub fn version(&mut self, target: Result<Target>) -> Result<Arc<Version>> {
+    pub async fn version(&mut self, target: Result<Target<'_>>) -> Result<Arc<Version>> {
         if let Some(version) = &self.version {
             return Ok(Arc::clone(version));
         }
         let target = target?;
-        let version = self.server.version(target).inspect_err(|_| self.note_model(target.model))?;
+        let found = self.server.version(&self.caller, target, self.deadline).await;
+        let version = found.inspect_err(|_| self.note_model(target.model))?;
         Ok(Arc::clone(self.version.insert(version)))
     }
 

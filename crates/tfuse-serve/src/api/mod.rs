@@ -12,11 +12,14 @@ pub use logged::{Response, answer};
 pub use predict::predict;
 
 use crate::Server;
-use crate::models::{Choice, Version};
+use crate::access::Caller;
+use crate::models::{Choice, Model, Version};
 use crate::proto::serving::model_spec::VersionChoice;
 use crate::proto::serving::{GetModelStatusResponse, ModelSpec};
-use crate::refusal::{Result, refuse};
+use crate::refusal::{Code, Result, refuse};
+use crate::run::{past_deadline, until};
 use std::sync::Arc;
+use std::time::Instant;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
@@ -81,14 +84,40 @@ impl<'a> Target<'a> {
 }
 
 impl Server {
-    pub fn version(&self, target: Target) -> Result<Arc<Version>> {
-        target.check_named()?;
-        self.models.get(target.model).ok_or_else(|| target.choice.not_found(target.model))?.version(target.choice)
+    /// The one way from a request to a model. A caller that may not use it cannot tell whether it is there.
+    fn model(&self, caller: &Caller, target: Target) -> Result<Option<Arc<Model>>> {
+        caller.check(Some(target.model))?;
+        target.check_named().map(|()| self.models.get(target.model))
     }
 
-    pub fn status(&self, target: Target) -> Result<GetModelStatusResponse> {
-        target.check_named()?;
-        let Some(model) = self.models.get(target.model) else {
+    /// Loads a model that waits for demand.
+    pub async fn version(
+        &self,
+        caller: &Caller,
+        target: Target<'_>,
+        deadline: Option<Instant>,
+    ) -> Result<Arc<Version>> {
+        let model = self.model(caller, target)?.ok_or_else(|| target.choice.not_found(target.model))?;
+        match model.version(target.choice) {
+            Err(refusal) if refusal.code == Code::NotFound && model.has_config(|it| it.idle_time.is_some()) => {
+                Box::pin(until(deadline, model.wake(target.choice))).await.ok_or_else(past_deadline)?
+            }
+            found => found,
+        }
+    }
+
+    /// Loads nothing. Fails with `NotFound` for what has never been there.
+    pub fn is_model_ready(&self, caller: &Caller, target: Target) -> Result<bool> {
+        let model = self.model(caller, target)?.ok_or_else(|| target.choice.not_found(target.model))?;
+        let is_known = matches!(target.choice, Choice::Latest) && model.is_configured();
+        if !is_known && model.statuses(target.choice).is_err() {
+            model.version(target.choice)?;
+        }
+        Ok(model.is_ready(target.choice))
+    }
+
+    pub fn status(&self, caller: &Caller, target: Target) -> Result<GetModelStatusResponse> {
+        let Some(model) = self.model(caller, target)? else {
             refuse!(NotFound, "Could not find any versions of model {}", target.model)
         };
         Ok(GetModelStatusResponse { model_version_status: model.statuses(target.choice)? })

@@ -2,6 +2,7 @@
 
 use super::Target;
 use crate::Server;
+use crate::access::Caller;
 use crate::models::Choice;
 use crate::proto::inference::model_metadata_response::TensorMetadata;
 use crate::proto::inference::{ModelMetadataResponse, ServerMetadataResponse};
@@ -52,8 +53,8 @@ pub fn server_metadata() -> ServerMetadataResponse {
     ServerMetadataResponse { name: "tfuse".into(), version: env!("CARGO_PKG_VERSION").into(), extensions }
 }
 
-pub fn model_metadata(server: &Server, target: Target) -> Result<ModelMetadataResponse> {
-    let version = server.version(target)?;
+pub async fn model_metadata(server: &Server, caller: &Caller, target: Target<'_>) -> Result<ModelMetadataResponse> {
+    let version = server.version(caller, target, None).await?;
     let runner = version.runner("", Code::InvalidArgument)?;
     let describe = |tensor: &TensorInfo| TensorMetadata {
         name: tensor.name().to_owned(),

@@ -17,7 +17,7 @@ const QUANTIZED: [DataType; 5] =
 
 pub async fn predict(exchange: &mut Exchange, request: PredictRequest) -> Result<PredictResponse> {
     let PredictRequest { model_spec, inputs: given, output_filter } = request;
-    let version = exchange.version(Target::of(model_spec.as_ref()))?;
+    let version = exchange.version(Target::of(model_spec.as_ref())).await?;
     let runner = exchange.runner(&version, &model_spec.unwrap_or_default().signature_name, Method::Predict)?;
     let at_input = |name: &str, error: tfuse_tensor::Error| Refusal::from(error).at(format_args!("input '{name}'"));
 

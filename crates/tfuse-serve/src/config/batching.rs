@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use std::path::Path;
 use std::time::Duration;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Batching {
     /// The most rows in a batch.
     pub max_rows: usize,
@@ -24,6 +24,18 @@ pub struct Batching {
 impl Batching {
     pub fn read(path: &Path) -> Result<Self> {
         read_text(path, "BatchingParameters", Self::new)
+    }
+
+    pub fn of_spec(spec: &tfuse_registry::Batching) -> Result<Self> {
+        Self::new(BatchingParameters {
+            max_batch_size: spec.max_batch_size,
+            batch_timeout_micros: spec.batch_timeout_micros,
+            max_enqueued_batches: spec.max_enqueued_batches,
+            num_batch_threads: spec.num_batch_threads,
+            enable_large_batch_splitting: spec.enable_large_batch_splitting,
+            max_execution_batch_size: spec.max_execution_batch_size,
+            ..BatchingParameters::default()
+        })
     }
 
     fn new(parameters: BatchingParameters) -> Result<Self> {

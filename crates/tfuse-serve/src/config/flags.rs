@@ -1,5 +1,6 @@
 //! The command line, which takes that of `tensorflow_model_server`.
 
+use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 use std::path::PathBuf;
@@ -30,6 +31,9 @@ const UNHEEDED: &[(&str, &str)] = &[
     ("platform_config_file", "tags, batching, warm-up and threads come from the other flags"),
     ("prefer_tflite_model", "the SavedModel is served"),
 ];
+
+/// An unset variable must not turn these off.
+const GUARDS: &[&str] = &["access_rules", "locked"];
 
 /// The releases whose protocols and answers the server matches. Scripts look for these two lines.
 const VERSION: &str =
@@ -89,6 +93,32 @@ pub struct Flags {
     #[arg(long, help_heading = "Models")]
     pub allow_remote_config_reload: bool,
 
+    /// A folder that keeps the Model resources which the admin port is given
+    #[arg(long, value_name = "DIR", help_heading = "Registry")]
+    pub registry: Option<PathBuf>,
+    /// The port for kubectl, on loopback unless there are access rules; 0 is none
+    #[arg(long, default_value_t = 0, help_heading = "Registry")]
+    pub admin_port: u16,
+    /// A folder or URL under which clients' base paths must lie. It may be repeated
+    #[arg(long, value_name = "DIR", help_heading = "Registry")]
+    pub model_root: Vec<String>,
+    /// The memory for all models that load on demand, such as 4GiB [default: half of the memory]
+    #[arg(long, value_name = "BYTES", help_heading = "Registry")]
+    pub on_demand_memory: Option<ByteSize>,
+    /// How many changes are kept for watches and paged lists
+    #[arg(long, default_value_t = 10_000, value_parser = up_to(i32::MAX), help_heading = "Registry")]
+    pub watch_history: usize,
+
+    /// Load only the versions in this file from `tfuse lock`, which is read again when it changes
+    #[arg(long, value_name = "FILE", help_heading = "Trust")]
+    pub locked: Option<PathBuf>,
+    /// Istio AuthorizationPolicies in YAML, for every port, which are read again when they change
+    #[arg(long, value_name = "FILE", help_heading = "Trust")]
+    pub access_rules: Option<PathBuf>,
+    /// How many proxies in front add to X-Forwarded-For, for remoteIpBlocks
+    #[arg(long, default_value_t = 0, help_heading = "Trust")]
+    pub trusted_proxies: usize,
+
     /// The address to listen on [default: every interface]
     #[arg(long, value_name = "ADDRESS", help_heading = "Network")]
     pub host: Option<String>,
@@ -98,7 +128,7 @@ pub struct Flags {
     /// A Unix socket for gRPC
     #[arg(long, help_heading = "Network")]
     pub grpc_socket_path: Option<PathBuf>,
-    /// The port for REST and metrics; 0 is none [default: 8501 with MODEL, or 0]
+    /// The port for REST and metrics; 0 is none [default: 8501 with MODEL or --registry, or 0]
     #[arg(long, help_heading = "Network")]
     pub rest_api_port: Option<u16>,
     /// Keys and certificates for TLS, on every port
@@ -205,7 +235,7 @@ fn sift(command: &Command, arguments: Vec<String>) -> (Vec<String>, Vec<String>)
         let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
         let name = name.replace('-', "_");
         if let Some(flag) = command.get_arguments().find(|flag| flag.get_long() == Some(&name)) {
-            if value == "=" && flag.get_default_values().is_empty() {
+            if value == "=" && flag.get_default_values().is_empty() && !GUARDS.contains(&&*name) {
                 known.retain(|earlier| !earlier.starts_with(&format!("--{name}=")));
             } else {
                 known.push(format!("--{name}{value}"));

@@ -3,16 +3,20 @@
 mod batching;
 mod flags;
 mod models;
+mod roots;
 mod tls;
 
 pub use batching::Batching;
 pub use flags::{Flags, LogFormat};
-pub use models::{ModelConfig, ModelList, Policy, models_in, models_of};
-pub use tls::cryptography;
+pub use models::{ModelList, listed_model, lone_model, models_in, models_of};
+pub use roots::Roots;
+pub use tls::{Tls, cryptography};
 
 use crate::proto::{schema, serving::MonitoringConfig};
 use anyhow::{Context, Result, ensure};
 use prost::Message;
+use serde_json::Value;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -25,7 +29,7 @@ pub struct Settings {
     pub flags: Flags,
     /// For the versions that bring no parameters of their own.
     pub batching: Option<Batching>,
-    pub tls: Option<rustls::ServerConfig>,
+    pub tls: Option<Tls>,
     pub metrics_path: Option<String>,
     /// 0 is none.
     pub rest_port: u16,
@@ -33,6 +37,8 @@ pub struct Settings {
     pub stall_timeout: Duration,
     pub threads_per_call: usize,
     pub calls_per_version: usize,
+    pub roots: Roots,
+    pub on_demand_bytes: usize,
 }
 
 impl Settings {
@@ -52,17 +58,29 @@ impl Settings {
         let threads = |own| {
             [own, both].into_iter().find(|&count| count > 0).map_or_else(tfuse_runtime::default_threads, usize::from)
         };
-        let mut rest_port = flags.rest_api_port.unwrap_or(if flags.model.is_some() { 8501 } else { 0 });
+        let mut rest_port =
+            flags.rest_api_port.unwrap_or(if flags.model.is_some() || flags.registry.is_some() { 8501 } else { 0 });
         if rest_port != 0 && rest_port == flags.port {
             tracing::error!("--rest_api_port is the same as --port, so REST is not served");
             rest_port = 0;
+        }
+        ensure!(
+            flags.admin_port == 0 || ![flags.port, rest_port].contains(&flags.admin_port),
+            "--admin_port must differ from the other ports"
+        );
+        if flags.registry.is_some() && flags.model_root.is_empty() {
+            tracing::warn!("there is no --model_root, so the registry can have no models");
         }
         let batching = || flags.batching_parameters_file.as_deref().map_or(Ok(Batching::default()), Batching::read);
         Ok(Self {
             batching: (flags.enable_batching && !flags.enable_per_model_batching_parameters)
                 .then(batching)
                 .transpose()?,
-            tls: flags.ssl_config_file.as_deref().map(tls::read).transpose()?,
+            tls: flags
+                .ssl_config_file
+                .as_deref()
+                .map(|file| tls::read(file, flags.access_rules.is_some()))
+                .transpose()?,
             metrics_path: flags
                 .monitoring_config_file
                 .as_deref()
@@ -72,8 +90,17 @@ impl Settings {
             stall_timeout: Duration::from_millis(flags.client_stall_timeout_in_ms as u64),
             threads_per_call: threads(intra),
             calls_per_version: threads(inter),
+            roots: Roots::new(&flags.model_root)?,
+            on_demand_bytes: flags
+                .on_demand_memory
+                .map_or(tfuse_runtime::default_memory_limit() / 2, |it| it.0 as usize),
             flags,
         })
+    }
+
+    /// Whether anyone can see the models' statuses.
+    pub fn shows_status(&self) -> bool {
+        self.flags.admin_port != 0 || self.flags.registry.is_some()
     }
 }
 
@@ -82,14 +109,33 @@ pub fn interval(seconds: i32) -> Option<Duration> {
     (seconds > 0).then(|| Duration::from_secs(seconds as u64))
 }
 
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
+    ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the file is over the limit of 64 MiB");
+    Ok(content)
+}
+
+/// UTF-8, or what a byte order mark says.
+pub fn decoded(content: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(content);
+    ensure!(!is_malformed, "the text is not UTF-8");
+    Ok(text)
+}
+
+/// Those that are not empty.
+pub fn yaml_documents(content: &[u8]) -> Result<Vec<Value>> {
+    // A snippet in an error could put a secret key in the log.
+    let options = serde_saphyr::options! {
+        with_snippet: false, strict_booleans: true, budget: serde_saphyr::budget! { max_documents: 100_000 }
+    };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&decoded(content)?, options)?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
 /// Reads one of TensorFlow Serving's messages from a file in the text format, and converts it.
 fn read_text<M: Message + Default, T>(path: &Path, name: &str, convert: impl FnOnce(M) -> Result<T>) -> Result<T> {
-    let read = || {
-        let mut content = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
-        ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the file is over the limit of 64 MiB");
-        convert(M::decode(tfuse_format::text_to_binary(schema(name), &content)?)?)
-    };
+    let read = || convert(M::decode(tfuse_format::text_to_binary(schema(name), &read_file(path)?)?)?);
     read().with_context(|| path.display().to_string())
 }
 

@@ -6,41 +6,42 @@ use crate::proto::serving::file_system_storage_path_source_config::servable_vers
 use crate::proto::serving::model_server_config::Config;
 use crate::proto::serving::{self, ModelServerConfig, ModelType};
 use anyhow::{Context, Result, bail, ensure};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{self, Path};
+use tfuse_registry::{All, Latest, Spec, Specific, VersionPolicy};
 
-pub type ModelList = BTreeMap<String, ModelConfig>;
-
-#[derive(Clone, PartialEq)]
-pub struct ModelConfig {
-    pub location: Location,
-    pub policy: Policy,
-    pub labels: BTreeMap<String, i64>,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Policy {
-    /// This many of the highest versions that load.
-    Latest(usize),
-    Specific(BTreeSet<i64>),
-}
+pub type ModelList = BTreeMap<String, Spec>;
 
 impl Flags {
     pub fn models(&self) -> Result<ModelList> {
-        let (name, location) = match (&self.model, &self.model_config_file, &self.model_base_path) {
+        let (name, spec) = match (&self.model, &self.model_config_file, &self.model_base_path) {
             (None, Some(file), _) => return models_in(file),
-            (None, None, Some(base)) => ("default".to_owned(), Location::parse(base)?),
+            (None, None, Some(base)) => listed_model(base)?,
             (Some(model), None, None) => lone_model(model)?,
             (Some(model), ..) => bail!("'{model}' names a model, and so do the flags; give only one of them"),
-            (None, None, None) => bail!("give a MODEL, --model_base_path or --model_config_file"),
+            (None, None, None) if self.registry.is_some() => return Ok(ModelList::new()),
+            (None, None, None) => bail!("give a MODEL, --model_base_path, --model_config_file or --registry"),
         };
-        let config = ModelConfig { location, policy: Policy::Latest(1), labels: BTreeMap::new() };
-        Ok([(self.model_name.clone().unwrap_or(name), config)].into())
+        Ok([(self.model_name.clone().unwrap_or(name), spec)].into())
     }
 }
 
-/// The name and the place of a model that is given by itself.
-fn lone_model(text: &str) -> Result<(String, Location)> {
+fn spec_at(location: &Location) -> Spec {
+    let single_version = if let Location::Single(_, number) = location { Some(*number) } else { None };
+    Spec { base_path: location.to_string(), single_version, ..Spec::default() }
+}
+
+/// The name and the spec for `--model_base_path`.
+pub fn listed_model(base: &str) -> Result<(String, Spec)> {
+    Ok(("default".to_owned(), spec_at(&Location::parse(base)?)))
+}
+
+/// The name and the spec of a model that is given by itself.
+pub fn lone_model(text: &str) -> Result<(String, Spec)> {
+    locate(text).map(|(name, location)| (name, spec_at(&location)))
+}
+
+fn locate(text: &str) -> Result<(String, Location)> {
     let stem = |path: &Path| path.file_stem().map_or("default".into(), |stem| stem.to_string_lossy().into_owned());
     let name = |path: &Path| path.file_name().map_or("default".into(), |name| name.to_string_lossy().into_owned());
     let mut path = match Location::parse(text)? {
@@ -80,7 +81,7 @@ pub fn models_of(config: ModelServerConfig) -> Result<ModelList> {
     Ok(models)
 }
 
-fn model(config: serving::ModelConfig) -> Result<ModelConfig> {
+fn model(config: serving::ModelConfig) -> Result<Spec> {
     ensure!(
         matches!(
             (&*config.model_platform, config.model_type()),
@@ -95,11 +96,12 @@ fn model(config: serving::ModelConfig) -> Result<ModelConfig> {
         "base_path must be an absolute path or a URL, not '{}'",
         config.base_path
     );
-    let policy = match config.model_version_policy.and_then(|policy| policy.policy_choice) {
-        None => Policy::Latest(1),
-        Some(PolicyChoice::Latest(latest)) => Policy::Latest(latest.num_versions.max(1) as usize),
-        Some(PolicyChoice::All(_)) => Policy::Latest(usize::MAX),
-        Some(PolicyChoice::Specific(specific)) => Policy::Specific(specific.versions.into_iter().collect()),
+    let (latest, all, specific) = match config.model_version_policy.and_then(|policy| policy.policy_choice) {
+        None => (None, None, None),
+        Some(PolicyChoice::Latest(it)) => (Some(Latest { num_versions: Some(it.num_versions.max(1)) }), None, None),
+        Some(PolicyChoice::All(_)) => (None, Some(All {}), None),
+        Some(PolicyChoice::Specific(it)) => (None, None, Some(Specific { versions: it.versions })),
     };
-    Ok(ModelConfig { location, policy, labels: config.version_labels })
+    let version_policy = Some(VersionPolicy { latest, all, specific }).filter(|it| *it != VersionPolicy::default());
+    Ok(Spec { version_policy, version_labels: config.version_labels, ..spec_at(&location) })
 }

@@ -15,23 +15,32 @@ pub fn cryptography() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-pub fn read(path: &Path) -> Result<ServerConfig> {
+pub struct Tls {
+    pub config: ServerConfig,
+    pub asks_for_certificates: bool,
+}
+
+/// Access rules can use a client's certificate even where it is not required.
+pub fn read(path: &Path, has_rules: bool) -> Result<Tls> {
     read_text(path, "SSLConfig", |config: SslConfig| {
         let key = PrivateKeyDer::from_pem_slice(config.server_key.as_bytes());
         let key = key.context("server_key must hold the PEM text of a private key, not a path")?;
-        let verifier = if config.client_verify {
+        let asks_for_certificates = config.client_verify || has_rules && !config.custom_ca.is_empty();
+        let verifier = if asks_for_certificates {
             let mut roots = RootCertStore::empty();
             let authorities = certificates("custom_ca", &config.custom_ca)?;
             authorities.into_iter().try_for_each(|authority| roots.add(authority)).context("custom_ca")?;
-            WebPkiClientVerifier::builder_with_provider(roots.into(), cryptography().into()).build()?
+            let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), cryptography().into());
+            if config.client_verify { verifier } else { verifier.allow_unauthenticated() }.build()?
         } else {
             WebPkiClientVerifier::no_client_auth()
         };
-        ServerConfig::builder_with_provider(cryptography().into())
+        let config = ServerConfig::builder_with_provider(cryptography().into())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
             .with_single_cert(certificates("server_cert", &config.server_cert)?, key)
-            .context("server_cert and server_key")
+            .context("server_cert and server_key")?;
+        Ok(Tls { config, asks_for_certificates })
     })
 }
 

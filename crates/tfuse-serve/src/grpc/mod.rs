@@ -5,6 +5,7 @@ mod open_inference;
 mod serving;
 
 use crate::Server;
+use crate::access::Caller;
 use crate::api::{Exchange, Front, Method};
 use crate::proto::DESCRIPTORS;
 use crate::proto::inference::grpc_inference_service_server::GrpcInferenceServiceServer;
@@ -50,13 +51,17 @@ impl Services {
         request: Request<T>,
         call: impl AsyncFnOnce(&mut Exchange, T) -> crate::refusal::Result<U>,
     ) -> Reply<U> {
-        let mut exchange = Exchange::new(self.0, Front::Grpc, method);
+        let mut exchange = Exchange::new(self.0, caller(&request), Front::Grpc, method);
         if let Some(timeout) = request.metadata().get("grpc-timeout").and_then(|value| timeout(value.to_str().ok()?)) {
             exchange.limit_time(timeout);
         }
         let result = call(&mut exchange, request.into_inner()).await;
         reply(exchange.finish(result))
     }
+}
+
+fn caller<T>(request: &Request<T>) -> Caller {
+    Caller::of(request.extensions())
 }
 
 fn reply<T>(result: crate::refusal::Result<T>) -> Reply<T> {

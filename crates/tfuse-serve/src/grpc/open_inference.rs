@@ -1,6 +1,6 @@
 //! KServe V2 over gRPC.
 
-use super::{Reply, Services, reply};
+use super::{Reply, Services, caller, reply};
 use crate::api::open_inference::{self as shared, from_raw, set_input, target, to_raw};
 use crate::api::{Exchange, Method};
 use crate::memory::transcode;
@@ -8,7 +8,7 @@ use crate::proto::inference::grpc_inference_service_server::GrpcInferenceService
 use crate::proto::inference::infer_parameter::ParameterChoice;
 use crate::proto::inference::model_infer_response::InferOutputTensor;
 use crate::proto::inference::*;
-use crate::refusal::{Refusal, Result, refuse, require};
+use crate::refusal::{Code, Refusal, Result, refuse, require};
 use itertools::Itertools;
 use prost::Message;
 use tfuse::{DType, Element, Tensor};
@@ -29,7 +29,10 @@ impl GrpcInferenceService for Services {
 
     async fn model_ready(&self, request: Request<ModelReadyRequest>) -> Reply<ModelReadyResponse> {
         let ModelReadyRequest { name, version } = request.get_ref();
-        reply(Ok(ModelReadyResponse { ready: self.0.version(target(name, version)).is_ok() }))
+        match self.0.is_model_ready(&caller(&request), target(name, version)) {
+            Err(denial) if denial.code == Code::PermissionDenied => reply(Err(denial)),
+            ready => reply(Ok(ModelReadyResponse { ready: ready == Ok(true) })),
+        }
     }
 
     async fn server_metadata(&self, _: Request<ServerMetadataRequest>) -> Reply<ServerMetadataResponse> {
@@ -38,7 +41,7 @@ impl GrpcInferenceService for Services {
 
     async fn model_metadata(&self, request: Request<ModelMetadataRequest>) -> Reply<ModelMetadataResponse> {
         let ModelMetadataRequest { name, version } = request.get_ref();
-        reply(shared::model_metadata(self.0, target(name, version)))
+        reply(shared::model_metadata(self.0, &caller(&request), target(name, version)).await)
     }
 
     async fn model_infer(&self, request: Request<ModelInferRequest>) -> Reply<ModelInferResponse> {
@@ -57,7 +60,7 @@ async fn infer(exchange: &mut Exchange, request: ModelInferRequest) -> Result<Mo
         outputs,
         raw_input_contents: raw,
     } = request;
-    let version = exchange.version(Ok(target(&model_name, &model_version)))?;
+    let version = exchange.version(Ok(target(&model_name, &model_version))).await?;
     let key = match parameters.get(SIGNATURE_PARAMETER).map(|parameter| &parameter.parameter_choice) {
         None => "",
         Some(Some(ParameterChoice::StringParam(key))) => key,

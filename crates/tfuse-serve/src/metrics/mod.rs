@@ -36,6 +36,7 @@ pub struct Metrics {
     pub request_seconds: HistogramVec,
     pub batch_rows: HistogramVec,
     pub load_failures: IntCounterVec,
+    pub access_denials: IntCounterVec,
 }
 
 impl Metrics {
@@ -107,6 +108,7 @@ impl Metrics {
             ),
             batch_rows: histogram("tfuse_batch_rows", "Rows in a batch", &BY_SIGNATURE, sizes),
             load_failures: counter("tfuse_load_failures_total", "Failed loads", &["model"]),
+            access_denials: counter("tfuse_access_denials_total", "Denied requests", &["protocol", "reason"]),
             registry,
         }
     }

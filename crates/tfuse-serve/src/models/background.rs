@@ -2,6 +2,7 @@
 
 use crate::refusal::{Code, Refusal, Result};
 use procfs::process::Process;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 use tokio::sync::oneshot;
@@ -27,12 +28,25 @@ pub async fn run<T: Send + 'static>(work: impl Fn() -> T + Clone + Send + 'stati
 }
 
 /// Drops something large, and gives its memory back to the system.
-pub async fn dispose(garbage: impl Send + 'static) {
-    let (_, done) = start(move || {
-        drop(garbage);
-        tfuse_runtime::release_free_memory();
-    });
-    _ = done.await;
+pub async fn dispose(garbage: impl Send + 'static, is_urgent: bool) {
+    if is_urgent {
+        _ = tokio::task::spawn_blocking(move || drop(garbage)).await;
+    } else {
+        _ = start(move || drop(garbage)).1.await;
+    }
+    release_memory_soon();
+}
+
+/// That walks the whole heap, so many loads in a row share one walk.
+pub fn release_memory_soon() {
+    static IS_DUE: AtomicBool = AtomicBool::new(false);
+    if !IS_DUE.swap(true, Relaxed) {
+        tokio::task::spawn_blocking(|| {
+            thread::sleep(Duration::from_millis(50));
+            IS_DUE.store(false, Relaxed);
+            tfuse_runtime::release_free_memory();
+        });
+    }
 }
 
 /// Gives the thread's id, and then the result. If the thread cannot start, both channels close.

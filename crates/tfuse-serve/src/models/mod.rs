@@ -1,24 +1,31 @@
-//! The served models. Each has a task of its own that keeps its versions as its config says, so none stalls another.
+//! The served models. Each has a task of its own that keeps its versions as its spec says, so none stalls another.
 
 mod background;
 mod bucket;
+mod config;
+mod demand;
+mod digest;
 mod keeper;
+mod loading;
 mod model;
+mod reconcile;
+mod status;
 mod store;
 mod version;
 mod warmup;
 
+pub use config::ModelConfig;
+pub use digest::digest;
 pub use model::{Choice, Model};
-pub use store::Location;
+pub use store::{Location, Store};
 pub use version::Version;
 
-use crate::Server;
-use crate::config::ModelList;
-use crate::refusal::Result;
-use parking_lot::RwLock;
-use std::collections::BTreeMap;
+use crate::config::Settings;
+use crate::metrics::METRICS;
+use parking_lot::{Mutex, RwLock};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use tokio::sync::watch;
+use tokio::sync::{Notify, Semaphore, watch};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Phase {
@@ -28,27 +35,53 @@ pub enum Phase {
     Draining,
 }
 
-#[derive(Default)]
-pub struct Registry {
+pub struct Models {
     /// A model that a reload drops stays, with the history of its versions.
-    models: RwLock<BTreeMap<String, Arc<Model>>>,
+    by_name: RwLock<BTreeMap<String, Arc<Model>>>,
     /// Also signals when a version comes or goes.
     pub phase: watch::Sender<Phase>,
+    /// The models whose status is out of date, if anyone can see statuses.
+    changed: Option<Mutex<BTreeSet<String>>>,
+    has_changes: Notify,
+    /// A thousand loads at once would each take a thread, and be no faster.
+    load_turns: Semaphore,
+    budget: demand::Budget,
 }
 
-impl Registry {
+impl Models {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            by_name: RwLock::default(),
+            phase: watch::Sender::default(),
+            changed: settings.shows_status().then(Mutex::default),
+            has_changes: Notify::new(),
+            load_turns: Semaphore::new(2 * tfuse_runtime::default_threads()),
+            budget: demand::Budget::new(settings.on_demand_bytes),
+        }
+    }
+
     pub fn get(&self, name: &str) -> Option<Arc<Model>> {
-        self.models.read().get(name).cloned()
+        self.by_name.read().get(name).cloned()
     }
 
-    /// Those in the config, sorted by name.
+    /// Those in the catalog, sorted by name.
     pub fn configured(&self) -> Vec<Arc<Model>> {
-        self.models.read().values().filter(|model| model.is_configured()).cloned().collect()
+        self.by_name.read().values().filter(|model| model.is_configured()).cloned().collect()
     }
 
+    /// The registry's models do not count, or one client's mistake would take every other's models out of service.
     pub fn is_ready(&self) -> bool {
         let phase = *self.phase.borrow();
-        phase == Phase::Serving && self.configured().iter().all(|model| !model.live().is_empty())
+        let is_required = |model: &&Arc<Model>| model.has_config(|config| !config.is_registered);
+        phase == Phase::Serving && self.by_name.read().values().filter(is_required).all(|model| model.is_live())
+    }
+
+    /// Waits until each of the chosen models has had its versions tried, or unloaded.
+    pub async fn settled(&self, is_chosen: fn(&Model) -> bool) {
+        let models: Vec<_> = self.by_name.read().values().filter(|model| is_chosen(model)).cloned().collect();
+        for model in models {
+            model.settled().await;
+        }
     }
 
     /// Waits while there are models, and no version of any has been tried.
@@ -58,46 +91,33 @@ impl Registry {
         while is_untried(self.configured()) && changes.changed().await.is_ok() {}
     }
 
-    fn note_change(&self) {
+    /// Has each keeper look at its versions again.
+    pub fn rouse(&self) {
+        self.by_name.read().values().for_each(|model| model.rouse_keeper());
+    }
+
+    /// Drops a model that was deleted, unless it has been made again.
+    fn forget(&self, model: &Model) -> bool {
+        let mut models = self.by_name.write();
+        if model.is_configured() {
+            return false;
+        }
+        models.remove(&model.name);
+        model.tried.send_replace(u64::MAX);
+        _ = METRICS.load_failures.remove_label_values(&[&model.name]);
+        true
+    }
+
+    fn note_change(&self, name: &str) {
+        self.note_status(name);
         self.phase.send_modify(|_| ());
     }
-}
 
-impl Server {
-    /// Replaces the list of models, whose tasks then load and unload them.
-    pub fn apply(&'static self, mut list: ModelList) -> Result<Changes> {
-        let mut changes = Changes::default();
-        let is_starting = *self.models.phase.borrow() == Phase::Starting;
-        let mut models = self.models.models.write();
-        // At the start no version is live yet, so no label could name one.
-        for (name, config) in list.iter().filter(|_| !is_starting) {
-            let allows_new = self.settings.flags.allow_version_labels_for_unavailable_models;
-            model::check_labels(name, models.get(name).map(|model| &**model), &config.labels, allows_new)?;
+    /// For a change that readiness does not depend on.
+    fn note_status(&self, name: &str) {
+        if let Some(changed) = &self.changed {
+            changed.lock().insert(name.to_owned());
+            self.has_changes.notify_one();
         }
-        for name in list.keys() {
-            let model = models.entry(name.clone()).or_insert_with(|| keeper::start(self, name));
-            changes.added.extend((!model.is_configured() || model.live().is_empty()).then(|| Arc::clone(model)));
-        }
-        changes.all.extend(models.values().filter(|model| model.configure(list.remove(&model.name))).cloned());
-        drop(models);
-        self.models.note_change();
-        Ok(changes)
-    }
-}
-
-/// The models that a new list affects.
-#[derive(Default)]
-pub struct Changes {
-    all: Vec<Arc<Model>>,
-    added: Vec<Arc<Model>>,
-}
-
-impl Changes {
-    /// Waits until each has had its versions tried, and gives those that are new or were not up.
-    pub async fn settle(self) -> Vec<Arc<Model>> {
-        for model in &self.all {
-            model.settled().await;
-        }
-        self.added
     }
 }

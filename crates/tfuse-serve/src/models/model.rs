@@ -1,7 +1,8 @@
 //! One model: its config, its live versions and the status of each that it has had.
 
-use super::Version;
-use crate::config::ModelConfig;
+use super::demand::Demand;
+use super::loading::Live;
+use super::{ModelConfig, Version};
 use crate::proto::serving::model_version_status::State;
 use crate::proto::serving::{ModelVersionStatus, StatusProto};
 use crate::refusal::{Code, Refusal, Result, refuse};
@@ -38,19 +39,40 @@ pub struct Model {
     /// The latest edition whose versions have all been tried.
     pub(super) tried: watch::Sender<u64>,
     pub(super) versions: RwLock<Versions>,
+    pub(super) demand: Demand,
 }
 
 #[derive(Default)]
 pub(super) struct Versions {
-    pub live: BTreeMap<i64, Arc<Version>>,
+    pub live: BTreeMap<i64, Live>,
     pub history: BTreeMap<i64, (State, Option<Refusal>)>,
     /// What is wrong with the base path.
     pub problem: Option<String>,
+    pub round: Round,
+}
+
+/// How the keeper's latest look at the versions ended.
+#[derive(Default, PartialEq)]
+pub(super) struct Round {
+    /// That of its config.
+    pub origin: (String, u64),
+    pub failed: Vec<i64>,
+    /// Whether what is live is what the config asks for, rather than what was live before.
+    pub meets_spec: bool,
 }
 
 impl Model {
     pub fn is_configured(&self) -> bool {
-        self.config.borrow().0.is_some()
+        self.has_config(|_| true)
+    }
+
+    pub fn has_config(&self, test: impl FnOnce(&ModelConfig) -> bool) -> bool {
+        self.config.borrow().0.as_ref().is_some_and(test)
+    }
+
+    /// Starts a new edition of the same config.
+    pub(super) fn rouse_keeper(&self) {
+        self.config.send_modify(|edition| edition.1 += 1);
     }
 
     /// Returns whether that changed anything.
@@ -74,7 +96,19 @@ impl Model {
 
     /// In ascending order.
     pub fn live(&self) -> Vec<Arc<Version>> {
-        self.versions.read().live.values().cloned().collect()
+        self.versions.read().live.values().map(|live| Arc::clone(&live.version)).collect()
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.versions.read().live.is_empty()
+    }
+
+    /// Whether the chosen version is live, or waits only for a request to load it.
+    pub fn is_ready(&self, choice: Choice) -> bool {
+        let Ok(number) = self.number(choice) else { return false };
+        let history = &self.versions.read().history;
+        let mut chosen = history.iter().filter(|(own, _)| number.is_none_or(|number| number == **own));
+        chosen.any(|(_, (state, _))| matches!(state, State::Available | State::Start))
     }
 
     fn labelled(&self, label: &str) -> Option<i64> {
@@ -96,7 +130,9 @@ impl Model {
         let number = self.number(choice)?;
         let live = &self.versions.read().live;
         let version = number.map_or_else(|| live.values().next_back(), |number| live.get(&number));
-        version.cloned().ok_or_else(|| number.map_or(Choice::Latest, Choice::Number).not_found(&self.name))
+        let live = version.ok_or_else(|| number.map_or(Choice::Latest, Choice::Number).not_found(&self.name))?;
+        live.room.iter().for_each(|_| self.demand.touch());
+        Ok(Arc::clone(&live.version))
     }
 
     /// Of every version that there has been, highest first, or of the one that is chosen.
@@ -123,7 +159,7 @@ impl Model {
 
     /// Fails, with the cause, unless a version is live.
     pub fn check_live(&self) -> Result<()> {
-        let Versions { live, history, problem } = &*self.versions.read();
+        let Versions { live, history, problem, .. } = &*self.versions.read();
         if !live.is_empty() {
             return Ok(());
         }

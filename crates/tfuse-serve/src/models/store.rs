@@ -1,7 +1,8 @@
 //! Where a model's versions lie: in a folder, or in an object store.
 
 use super::bucket::Bucket;
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::config::Roots;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
@@ -47,10 +48,10 @@ impl fmt::Display for Location {
 }
 
 /// A version's files by their relative paths. Two listings are equal if nothing changed between them.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Listing(pub(super) BTreeMap<PathBuf, Stamp>);
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Stamp {
     pub size: u64,
     pub changed: SystemTime,
@@ -59,15 +60,55 @@ pub(super) struct Stamp {
 }
 
 impl Listing {
+    pub fn bytes(&self) -> usize {
+        self.0.values().map(|stamp| stamp.size as usize).sum()
+    }
+
     pub fn is_old(&self) -> bool {
         self.0.values().all(|stamp| stamp.changed.elapsed().is_ok_and(|age| age >= OLD))
     }
 }
 
-/// A version on this machine. If it was downloaded, it goes when this does.
+/// A version on this machine. If it is a copy, it goes when this does.
 pub struct Local {
     pub path: PathBuf,
-    _download: Option<TempDir>,
+    copy: Option<TempDir>,
+}
+
+impl Local {
+    /// A GraphDef is listed as one file with no name.
+    pub fn file(&self, name: &Path) -> PathBuf {
+        self.path.components().chain(name.components()).collect()
+    }
+
+    /// Fails if a link leads out of the roots.
+    pub fn check_inside(&self, files: &Listing, roots: &Roots) -> Result<()> {
+        let paths = std::iter::once(self.path.clone()).chain(files.0.keys().map(|name| self.file(name)));
+        match paths.filter(|_| self.copy.is_none()).find(|path| !roots.holds(path)) {
+            Some(path) => bail!("{} leads out of --model_root", path.display()),
+            None => Ok(()),
+        }
+    }
+
+    /// A copy that has just these files, and that nothing else writes to.
+    pub fn into_private(self, files: &Listing) -> Result<Self> {
+        if self.copy.is_some() {
+            return Ok(self);
+        }
+        let folder = temporary_folder()?;
+        let private =
+            Self { path: folder.path().join(self.path.file_name().unwrap_or("model".as_ref())), copy: Some(folder) };
+        for name in files.0.keys() {
+            let (from, to) = (self.file(name), private.file(name));
+            let copied = to.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::copy(&from, &to));
+            copied.with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+        }
+        Ok(private)
+    }
+}
+
+fn temporary_folder() -> Result<TempDir> {
+    TempDir::with_prefix("tfuse-").context("cannot make a temporary folder")
 }
 
 /// A version is a *child* of the store, by whose name the methods know it.
@@ -118,10 +159,10 @@ impl Store {
     }
 
     pub async fn fetch(&self, child: &str, files: &Listing) -> Result<Local> {
-        let Self::Bucket(bucket) = self else { return Ok(Local { path: self.place(child).into(), _download: None }) };
-        let folder = TempDir::with_prefix("tfuse-").context("cannot make a temporary folder")?;
+        let Self::Bucket(bucket) = self else { return Ok(Local { path: self.place(child).into(), copy: None }) };
+        let folder = temporary_folder()?;
         bucket.download(child, files, folder.path()).await?;
-        Ok(Local { path: folder.path().to_owned(), _download: Some(folder) })
+        Ok(Local { path: folder.path().to_owned(), copy: Some(folder) })
     }
 }
 

@@ -22,20 +22,29 @@ pub struct Version {
     pub place: String,
     pub definitions: BTreeMap<String, SignatureDef>,
     pub station: Arc<Station>,
+    /// What its signatures held when it loaded, beside the model's own data.
+    pub compiled_bytes: usize,
     /// A signature beside the default one may need an op that tfuse lacks.
     runners: BTreeMap<String, Result<Arc<Runner>>>,
 }
 
 impl Version {
     /// Reads, compiles and warms up the model at `path`.
-    pub fn load(server: &'static Server, model: &str, number: i64, path: &Path, place: &str) -> Result<Arc<Self>> {
-        let settings = &server.settings;
+    pub fn load(
+        server: &'static Server,
+        model: &str,
+        number: i64,
+        path: &Path,
+        place: &str,
+        own_batching: Option<Batching>,
+    ) -> Result<Arc<Self>> {
+        let settings = server.settings;
         let mut options = LoadOptions::new().copy_weights(true).threads(settings.threads_per_call);
         if let Some(tags) = &settings.flags.saved_model_tags {
             options = options.tags(split_tags(tags));
         }
         let restored = Restored::open(path, &options)?;
-        let batching = batching(settings, path)?;
+        let batching = if own_batching.is_some() { own_batching } else { batching(settings, path)? };
         let turns = batching.as_ref().and_then(|batching| batching.threads).unwrap_or(settings.calls_per_version);
         let gate = Gate::new(turns, settings.flags.max_queued_requests);
         let station = Arc::new(Station { model: model.to_owned(), version: number.to_string(), gate, batching });
@@ -53,7 +62,8 @@ impl Version {
         for runner in runners.values().flatten() {
             definitions.entry(runner.key.clone()).or_insert_with(|| describe(runner));
         }
-        let version = Arc::new(Self { number, place: place.to_owned(), definitions, station, runners });
+        let (place, compiled_bytes) = (place.to_owned(), restored.compiled_bytes());
+        let version = Arc::new(Self { number, place, definitions, station, compiled_bytes, runners });
         if settings.flags.enable_model_warmup {
             warmup::run(server, &version, path)?;
         }

@@ -21,6 +21,8 @@ pub struct Guarded<B, A> {
     body: B,
     allowance: A,
     settings: &'static Settings,
+    /// A route's own, in place of `--max_request_bytes`.
+    limit: Option<usize>,
     received: usize,
     deadline: Instant,
     alarm: Alarm,
@@ -29,15 +31,18 @@ pub struct Guarded<B, A> {
 impl<B, A: Deref<Target = Allowance>> Guarded<B, A> {
     pub fn new(body: B, settings: &'static Settings, allowance: A) -> Self {
         let deadline = Instant::now() + settings.stall_timeout;
-        Self { body, allowance, settings, received: 0, deadline, alarm: Alarm::UNSET }
+        Self { body, allowance, settings, limit: None, received: 0, deadline, alarm: Alarm::UNSET }
+    }
+
+    pub fn with_limit(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
     }
 
     fn check_size(&self, coming: u64) -> Result<()> {
-        let limit = self.settings.flags.max_request_bytes;
+        let usual = (self.settings.flags.max_request_bytes, " (--max_request_bytes)");
+        let (limit, flag) = self.limit.map_or(usual, |limit| (limit, ""));
         if coming.saturating_add(self.received as u64) > limit as u64 {
-            return Err(Refusal::too_large(format_args!(
-                "the body is over the limit of {limit} bytes (--max_request_bytes)"
-            )));
+            return Err(Refusal::too_large(format_args!("the body is over the limit of {limit} bytes{flag}")));
         }
         Ok(())
     }

@@ -1,12 +1,15 @@
 //! One connection, from its handshake to its end.
 
 use super::watched::{Progress, Stage, Watched};
-use super::{Guarded, Peer, authority};
+use super::{Guarded, Origin, authority};
 use crate::Server;
+use crate::admin::Failure;
 use crate::refusal::{Code, Refusal};
 use axum::Router;
 use axum::body::Body;
+use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
+use futures_util::future::{Either, ready};
 use futures_util::{StreamExt, TryFutureExt, stream};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::Request;
@@ -14,10 +17,12 @@ use hyper::body::{Frame, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use std::convert::Infallible;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+use tfuse_access::Peer;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -41,6 +46,17 @@ type Stream = Box<dyn Io>;
 pub enum Protocol {
     Grpc,
     Rest,
+    Admin,
+}
+
+impl Protocol {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Grpc => "grpc",
+            Self::Rest => "rest",
+            Self::Admin => "admin",
+        }
+    }
 }
 
 /// What the connections of one protocol share.
@@ -53,10 +69,11 @@ pub struct Door {
 
 impl Door {
     pub fn new(server: &'static Server, protocol: Protocol, router: Router) -> Self {
-        let tls = server.settings.tls.clone().map(|mut config| {
+        let tls = server.settings.tls.as_ref().map(|tls| {
+            let mut config = tls.config.clone();
             config.alpn_protocols = vec![match protocol {
                 Protocol::Grpc => "h2".into(),
-                Protocol::Rest => "http/1.1".into(),
+                Protocol::Rest | Protocol::Admin => "http/1.1".into(),
             }];
             Arc::new(config).into()
         });
@@ -78,25 +95,48 @@ impl Door {
         }
     }
 
-    async fn serve(self: Arc<Self>, peer: Peer, mut stream: Stream, mut closing: watch::Receiver<()>) {
+    async fn serve(self: Arc<Self>, mut peer: Peer, mut stream: Stream, mut closing: watch::Receiver<()>) {
         if let Some(tls) = &self.tls {
             let Ok(Ok(secured)) = timeout(self.server.settings.stall_timeout, tls.accept(stream)).await else { return };
+            let session = secured.get_ref().1;
+            let certificate =
+                session.peer_certificates().and_then(<[_]>::first).filter(|_| self.server.access.is_some());
+            peer.identities = certificate.map(|der| tfuse_access::identities(der)).unwrap_or_default();
+            peer.server_name = session.server_name().map(str::to_ascii_lowercase);
             stream = Box::new(secured);
         }
-        if peer == Peer::UnixSocket {
+        let peer = &Arc::new(peer);
+        if Origin::of(peer) == Origin::UnixSocket {
             stream = Box::new(authority::mended(stream));
         }
         match self.protocol {
             Protocol::Grpc => self.serve_grpc(stream, peer, &mut closing).await,
-            Protocol::Rest => self.serve_rest(stream, &mut closing).await,
+            Protocol::Rest | Protocol::Admin => self.serve_rest(stream, peer, &mut closing).await,
         }
     }
 
-    async fn serve_rest(&self, mut stream: Stream, closing: &mut watch::Receiver<()>) {
+    /// The only way to a route, so that the access rules cover them all.
+    fn route(
+        &self,
+        peer: &Arc<Peer>,
+        mut request: Request<Body>,
+    ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
+        let Some(Err(denial)) = self.server.access.as_ref().map(|it| it.admit(self.protocol, peer, &mut request))
+        else {
+            return Either::Left(self.router.clone().call(request));
+        };
+        Either::Right(ready(Ok(match self.protocol {
+            Protocol::Grpc => tonic::Status::from(denial).into_http(),
+            Protocol::Rest => denial.into_response(),
+            Protocol::Admin => Failure::from(denial).into_response(),
+        })))
+    }
+
+    async fn serve_rest(&self, mut stream: Stream, peer: &Arc<Peer>, closing: &mut watch::Receiver<()>) {
         let (progress, was_refused) = (&Progress::default(), &AtomicBool::new(false));
         let service = service_fn(|request: Request<Incoming>| {
             progress.set(Stage::Answering);
-            self.router.clone().call(request).inspect_ok(|response| {
+            self.route(peer, request.map(Body::new)).inspect_ok(|response| {
                 progress.set(Stage::Idle);
                 was_refused.store(!response.status().is_success(), Relaxed);
             })
@@ -111,17 +151,17 @@ impl Door {
         }
     }
 
-    async fn serve_grpc(&self, stream: Stream, peer: Peer, closing: &mut watch::Receiver<()>) {
+    async fn serve_grpc(&self, stream: Stream, peer: &Arc<Peer>, closing: &mut watch::Receiver<()>) {
         let (Server { settings, memory, .. }, ending) = (self.server, closing.clone());
         let service = service_fn(|mut request: Request<Incoming>| {
-            request.extensions_mut().insert(peer);
+            request.extensions_mut().insert(Origin::of(peer));
             let allowance = Arc::new(memory.allowance());
             let guard =
                 |body| Body::new(Guarded::new(body, settings, Arc::clone(&allowance)).map_err(tonic::Status::from));
             // These are streams, which may well pause, and need never end.
             let path = request.uri().path();
             let streams = path.starts_with("/grpc.reflection.") || path == "/grpc.health.v1.Health/Watch";
-            let response = self.router.clone().call(if streams { request.map(Body::new) } else { request.map(guard) });
+            let response = self.route(peer, if streams { request.map(Body::new) } else { request.map(guard) });
             let closing = streams.then(|| ending.clone());
             response.map_ok(move |mut response| {
                 drop(allowance);

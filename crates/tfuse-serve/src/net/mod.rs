@@ -6,18 +6,20 @@ mod connection;
 mod watched;
 
 pub use body::Guarded;
+pub use connection::Protocol;
 
-use crate::Server;
 use crate::config::Settings;
+use crate::{Server, admin, rest};
 use anyhow::{Context, Result, ensure};
 use axum::Router;
-use connection::{Door, Protocol};
+use connection::Door;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
+use tfuse_access::Peer;
 use tokio::net::{TcpSocket, TcpStream, UnixListener};
 use tokio::sync::watch;
 
@@ -25,24 +27,35 @@ const BACKLOG: u32 = 4096;
 
 /// Where a connection comes from. Each gRPC request has it as an extension.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Peer {
+pub enum Origin {
     Remote,
     Loopback,
     UnixSocket,
+}
+
+impl Origin {
+    fn of(peer: &Peer) -> Self {
+        peer.address.map_or(Self::UnixSocket, |it| if it.is_loopback() { Self::Loopback } else { Self::Remote })
+    }
 }
 
 /// Ports that are bound, so that a clash shows at once, and that still refuse connections.
 pub struct Ports {
     grpc: Option<TcpSocket>,
     rest: Option<TcpSocket>,
+    admin: Option<TcpSocket>,
 }
 
 impl Ports {
     pub fn bind(settings: &Settings) -> Result<Self> {
         let host = settings.flags.host.as_deref().map(resolve).transpose()?;
-        let bind =
-            |port| (port != 0).then(|| bind(host, port).with_context(|| format!("cannot listen on port {port}")));
-        Ok(Self { grpc: bind(settings.flags.port).transpose()?, rest: bind(settings.rest_port).transpose()? })
+        let bind = |host, port| {
+            (port != 0).then(|| bind(host, port).with_context(|| format!("cannot listen on port {port}"))).transpose()
+        };
+        let (flags, loopback) =
+            (&settings.flags, host.filter(IpAddr::is_loopback).or(Some(Ipv4Addr::LOCALHOST.into())));
+        let admin = bind(if flags.access_rules.is_some() { host } else { loopback }, flags.admin_port)?;
+        Ok(Self { grpc: bind(host, flags.port)?, rest: bind(host, settings.rest_port)?, admin })
     }
 
     pub fn rest_address(&self) -> Option<SocketAddr> {
@@ -50,25 +63,20 @@ impl Ports {
     }
 
     /// Serves until `closing` changes. Each listener and connection holds a copy of it until it has ended.
-    pub fn open(
-        self,
-        server: &'static Server,
-        grpc: Router,
-        rest: Router,
-        closing: &watch::Receiver<()>,
-    ) -> Result<()> {
+    pub fn open(self, server: &'static Server, grpc: Router, closing: &watch::Receiver<()>) -> Result<()> {
         let grpc = Arc::new(Door::new(server, Protocol::Grpc, grpc));
-        let rest = Arc::new(Door::new(server, Protocol::Rest, rest));
-        for (socket, door) in [(self.rest, &rest), (self.grpc, &grpc)] {
-            let Some(socket) = socket else { continue };
+        let door = |protocol, router| Arc::new(Door::new(server, protocol, router));
+        let admin = self.admin.map(|socket| (socket, door(Protocol::Admin, admin::router(server))));
+        let rest = self.rest.map(|socket| (socket, door(Protocol::Rest, rest::router(server))));
+        for (socket, door) in [admin, rest, self.grpc.map(|socket| (socket, Arc::clone(&grpc)))].into_iter().flatten() {
             let address = socket.local_addr()?;
             let listener = socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
-            tokio::spawn(Arc::clone(door).accept(listener, closing.clone(), greet));
+            tokio::spawn(Arc::clone(&door).accept(listener, closing.clone(), greet));
             tracing::info!(protocol = ?door.protocol, %address, "listening");
         }
         if let Some(path) = &server.settings.flags.grpc_socket_path {
             let listener = bind_unix(path).with_context(|| format!("cannot listen on {}", path.display()))?;
-            tokio::spawn(grpc.accept(listener, closing.clone(), |_, _| Peer::UnixSocket));
+            tokio::spawn(grpc.accept(listener, closing.clone(), |_, _| Peer::default()));
             tracing::info!(protocol = ?Protocol::Grpc, address = %path.display(), "listening");
         }
         Ok(())
@@ -76,9 +84,9 @@ impl Ports {
 }
 
 fn greet(stream: &TcpStream, peer: &SocketAddr) -> Peer {
-    // This fails only for a connection that has ended.
+    // These fail only for a connection that has ended.
     _ = stream.set_nodelay(true);
-    if peer.ip().to_canonical().is_loopback() { Peer::Loopback } else { Peer::Remote }
+    Peer { address: Some(peer.ip().to_canonical()), local: stream.local_addr().ok(), ..Peer::default() }
 }
 
 /// Of a name's addresses, IPv4 is the one that every client tries.

@@ -20,7 +20,7 @@ const MAX_RATIO: usize = 1032;
 
 /// Also starts the time that the request may wait and run.
 pub async fn read(exchange: &mut Exchange, request: Request) -> Result<Bytes> {
-    let settings = &exchange.server.settings;
+    let settings = exchange.server.settings;
     let encoding =
         request.headers().get(CONTENT_ENCODING).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
     let body = Guarded::new(request.into_body(), settings, &exchange.allowance).collect().await?.to_bytes();

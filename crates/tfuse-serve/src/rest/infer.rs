@@ -61,7 +61,7 @@ pub async fn answer(exchange: &mut Exchange, target: Target<'_>, request: Reques
     let length =
         request.headers().get(JSON_LENGTH).map(|value| value.to_str().ok().and_then(|it| it.parse::<usize>().ok()));
     let mut raw = body::read(exchange, request).await?;
-    let (version, bytes) = (exchange.version(Ok(target))?, raw.len());
+    let (version, bytes) = (exchange.version(Ok(target)).await?, raw.len());
     let Some(length) = length.unwrap_or(Some(bytes)).filter(|&length| length <= bytes) else {
         refuse!(InvalidArgument, "Inference-Header-Content-Length must be a number up to the body's length, {bytes}")
     };

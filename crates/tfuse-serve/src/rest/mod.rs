@@ -12,6 +12,7 @@ mod spelling;
 pub use spelling::STYLE;
 
 use crate::Server;
+use crate::access::Caller;
 use crate::api::{Exchange, Front, Method};
 use crate::metrics::METRICS;
 use crate::refusal::{Code, Refusal, Result, refuse};
@@ -54,10 +55,11 @@ fn metrics(server: &Server) -> Result<Response> {
 /// Makes a call that is counted.
 async fn answer(
     server: &'static Server,
+    caller: Caller,
     method: Method,
     call: impl AsyncFnOnce(&mut Exchange) -> Result<Response>,
 ) -> Result<Response> {
-    let mut exchange = Exchange::new(server, Front::Rest, method);
+    let mut exchange = Exchange::new(server, caller, Front::Rest, method);
     let result = call(&mut exchange).await;
     exchange.finish(result)
 }

@@ -2,6 +2,7 @@
 
 use super::{answer, json_reply};
 use crate::Server;
+use crate::access::Caller;
 use crate::api::{Method, Target, open_inference as shared};
 use crate::proto::inference::model_metadata_response::TensorMetadata;
 use crate::refusal::Result;
@@ -50,18 +51,12 @@ async fn server_metadata() -> Json<Value> {
     Json(json!({"name": metadata.name, "version": metadata.version, "extensions": metadata.extensions}))
 }
 
-async fn model_ready(State(server): Shared, Path(named): Path<Named>) -> Result<Response> {
-    let found = server.version(named.target());
-    let is_known =
-        server.models.get(&named.model).is_some_and(|model| named.version.is_empty() && model.is_configured());
-    match found {
-        Err(refusal) if !is_known && server.status(named.target()).is_err() => Err(refusal),
-        _ => Ok(readiness(found.is_ok(), json!({"name": named.model}))),
-    }
+async fn model_ready(State(server): Shared, caller: Caller, Path(named): Path<Named>) -> Result<Response> {
+    Ok(readiness(server.is_model_ready(&caller, named.target())?, json!({"name": named.model})))
 }
 
-async fn model_metadata(State(server): Shared, Path(named): Path<Named>) -> Result<Json<Value>> {
-    let model = shared::model_metadata(server, named.target())?;
+async fn model_metadata(State(server): Shared, caller: Caller, Path(named): Path<Named>) -> Result<Json<Value>> {
+    let model = shared::model_metadata(server, &caller, named.target()).await?;
     let tensors = |tensors: &[TensorMetadata]| {
         tensors.iter().map(|it| json!({"name": it.name, "datatype": it.datatype, "shape": it.shape})).collect_vec()
     };
@@ -71,6 +66,9 @@ async fn model_metadata(State(server): Shared, Path(named): Path<Named>) -> Resu
     ))
 }
 
-async fn infer(State(server): Shared, Path(named): Path<Named>, request: Request) -> Result<Response> {
-    answer(server, Method::Infer, async |exchange| super::infer::answer(exchange, named.target(), request).await).await
+async fn infer(State(server): Shared, caller: Caller, Path(named): Path<Named>, request: Request) -> Result<Response> {
+    answer(server, caller, Method::Infer, async |exchange| {
+        super::infer::answer(exchange, named.target(), request).await
+    })
+    .await
 }

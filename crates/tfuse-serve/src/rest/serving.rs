@@ -2,6 +2,7 @@
 
 use super::{answer, body, examples, predict};
 use crate::Server;
+use crate::access::Caller;
 use crate::api::{Method, Target};
 use crate::models::Choice;
 use crate::proto::schema;
@@ -35,7 +36,7 @@ pub async fn handle(State(server): State<&'static Server>, request: Request) -> 
 }
 
 async fn dispatch(server: &'static Server, request: Request) -> Result<Response> {
-    let (verb, uri) = (request.method().clone(), request.uri().clone());
+    let (verb, uri, caller) = (request.method().clone(), request.uri().clone(), Caller::of(request.extensions()));
     let origin = request.headers().get(ORIGIN).and_then(|origin| origin.to_str().ok());
     if verb == http::Method::OPTIONS
         && origin.is_some_and(|origin| origin.contains("http://") || origin.contains("https://"))
@@ -43,20 +44,21 @@ async fn dispatch(server: &'static Server, request: Request) -> Result<Response>
         return Ok(().into_response());
     }
     if verb == http::Method::GET && uri.path().trim_end_matches('/').eq_ignore_ascii_case("/v1/models") {
-        let names = server.models.configured().iter().map(|model| model.name.clone()).collect_vec();
+        let names = server.models.configured().into_iter().map(|model| model.name.clone());
+        let names = names.filter(|name| caller.may_see(name)).collect_vec();
         return Ok(Json(json!({"models": names})).into_response());
     }
     let malformed = || Refusal::invalid(format_args!("Malformed request: {verb} {}", uri.path()));
     let Route { model, label, number, method } = Route::parse(&verb, uri.path()).ok_or_else(malformed)?;
     let choice = label.as_deref().map(Choice::Label).or(number.map(Choice::Number)).unwrap_or(Choice::Latest);
     let target = Target { model: &model, choice };
-    answer(server, method, async |exchange| match method {
+    answer(server, caller, method, async |exchange| match method {
         Method::Status => {
             exchange.note_model(target.model);
-            Ok(Json(to_json("GetModelStatusResponse", &server.status(target)?)?).into_response())
+            Ok(Json(to_json("GetModelStatusResponse", &server.status(&exchange.caller, target)?)?).into_response())
         }
         Method::Metadata => {
-            let version = exchange.version(Ok(target))?;
+            let version = exchange.version(Ok(target)).await?;
             let signatures =
                 to_json("SignatureDefMap", &SignatureDefMap { signature_def: version.definitions.clone() })?;
             let spec = json!({"name": target.model, "signature_name": "", "version": version.station.version});
@@ -64,7 +66,7 @@ async fn dispatch(server: &'static Server, request: Request) -> Result<Response>
         }
         _ => {
             let body = body::read(exchange, request).await?;
-            let (version, text) = (exchange.version(Ok(target))?, body::without_mark(&body));
+            let (version, text) = (exchange.version(Ok(target)).await?, body::without_mark(&body));
             match method {
                 Method::Predict => predict::answer(exchange, &version, text).await,
                 _ => examples::answer(exchange, &version, method, text).await,

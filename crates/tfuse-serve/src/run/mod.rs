@@ -178,13 +178,13 @@ fn options_until<'a>(deadline: Option<Instant>) -> RunOptions<'a> {
 }
 
 /// `None` if the deadline passes first.
-async fn until<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+pub async fn until<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
     match deadline {
         Some(deadline) => tokio::time::timeout_at(deadline.into(), work).await.ok(),
         None => Some(work.await),
     }
 }
 
-fn past_deadline() -> Refusal {
+pub fn past_deadline() -> Refusal {
     Refusal::new(Code::DeadlineExceeded, "the request passed its deadline")
 }

@@ -27,6 +27,7 @@ pub struct Compiler {
     policy: Option<CpuPolicy>,
     pub threads: usize,
     compilations: Arc<AtomicUsize>,
+    compiled_bytes: Arc<AtomicUsize>,
 }
 
 impl Compiler {
@@ -37,7 +38,13 @@ impl Compiler {
             Some(name) => overridden_isa(&name.to_string_lossy())?,
         };
         let threads = if threads == 0 { tfuse_runtime::default_threads() } else { threads };
-        Ok(Self { isa, policy: isa.map(CpuPolicy), threads, compilations: Arc::default() })
+        Ok(Self {
+            isa,
+            policy: isa.map(CpuPolicy),
+            threads,
+            compilations: Arc::default(),
+            compiled_bytes: Arc::default(),
+        })
     }
 
     pub fn policy(&self) -> Option<&dyn Policy> {
@@ -47,11 +54,20 @@ impl Compiler {
     pub fn compile(&self, function: Function) -> Result<Program> {
         self.compilations.fetch_add(1, Relaxed);
         let function = traced!("optimize"; tfuse_opt::optimize(function, self.policy()))?;
-        traced!("plan"; Program::new(tfuse_cpu::plan(&function, self.isa)?, self.clone()))
+        traced!("plan"; {
+            let compiled = tfuse_cpu::plan(&function, self.isa)?;
+            self.compiled_bytes.fetch_add(compiled.own_bytes, Relaxed);
+            Program::new(compiled, self.clone())
+        })
     }
 
     pub fn peak(&self) -> Result<Option<tfuse_cpu::Peak>> {
         self.isa.map(|isa| tfuse_cpu::measure_peak(isa, self.threads)).transpose()
+    }
+
+    /// The code and the packed weights of all that it has compiled.
+    pub fn compiled_bytes(&self) -> usize {
+        self.compiled_bytes.load(Relaxed)
     }
 
     pub fn compilations(&self) -> usize {

@@ -41,6 +41,11 @@ impl Restored {
         self.graph.signature_keys()
     }
 
+    /// What its signatures so far hold beside the model's own data.
+    pub fn compiled_bytes(&self) -> usize {
+        self.compiler.compiled_bytes()
+    }
+
     /// With no key, a GraphDef's likely inputs and outputs.
     pub fn compile(&self, key: Option<&str>) -> Result<Signature> {
         self.compile_endpoint(guarded(|| self.graph.endpoint(key, None, None).map_err(Error::in_model))?)
