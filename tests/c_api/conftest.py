@@ -12,8 +12,9 @@ def prefix(tmp_path_factory):
     """Where the library is installed, under both names. TFUSE_C_LIBRARY names a build to take."""
     library, prefix = os.environ.get("TFUSE_C_LIBRARY"), tmp_path_factory.mktemp("prefix")
     if not library:
-        # The whole workspace shares its dependencies with the build of the Rust tests.
-        subprocess.run(["cargo", "build", "--locked", "--workspace", "--lib"], cwd=ROOT, check=True)
+        # This choice shares every dependency with the Rust tests, and leaves the static runtime's own build in place.
+        choice = ["--workspace", "--exclude", "tfuse-static", "--lib", "--tests"]
+        subprocess.run(["cargo", "build", "--locked", *choice], cwd=ROOT, check=True)
         library = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug/libtfuse_c.so"
     install = [ROOT / "crates/tfuse-c/install", "--prefix", prefix, "--as-tensorflow", "--library", library]
     subprocess.run(install, check=True)
