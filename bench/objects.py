@@ -31,7 +31,8 @@ def workloads(models: list[str], corpus: Path | None) -> Iterator[Workload]:
     if corpus:
         sys.path.append(str(corpus))
         for case in (it for it in import_module("cases").find(corpus / "exports") if "/basic-" in it.name):
-            yield case.name, case.model, [f"--fetch={name}" for name in case.spec.get("fetch", [])], *next(case.runs())
+            inputs, expected = next(case.runs())
+            yield case.name, case.model, [f"--fetch={name}" for name in case.spec.get("fetch", [])], inputs, expected
 
 
 def main() -> None:

@@ -42,6 +42,7 @@ def test_each_way_to_name_a_model_gives_the_same_lock(tmp_path, base):
         assert lock(tmp_path, *arguments) == expected
     listed = json.dumps({"kind": "List", "items": [resource("m")]})
     assert lock(tmp_path, "-f", "-", f"--model_root={tmp_path}", given=listed) == expected
+    assert "item 1: metadata.name" in lock(tmp_path, "-f", "-", given=json.dumps(resource(None)))
     assert "no folder whose name is a version" in lock(tmp_path, "m/1/variables")
     assert lock(tmp_path, "m", "--check") == expected
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use tfuse_eval::lists::List;
+use tfuse_eval::lists::{List, Recipe};
 use tfuse_host::tables::{ExportTable, ImportTable, NewTable, Table};
 use tfuse_image::{Constant, LinkedOp};
 use tfuse_ir::{Function, HostOp, Node, Op, Origin};
@@ -54,7 +54,7 @@ impl Store {
 }
 
 /// The ops that make a list or a table again.
-fn recipe(tensor: &Tensor) -> Result<Vec<(Box<dyn HostOp>, Vec<Tensor>)>> {
+fn recipe(tensor: &Tensor) -> Result<Recipe> {
     if let Ok(list) = List::of(tensor) {
         return list.recipe();
     }

@@ -113,9 +113,12 @@ impl<'a> Input<'a> {
                 Tensor::new(shape, texts.iter().enumerate().map(copy).collect::<Outcome<_>>()?)
             }
             dtype => {
-                // SAFETY: this function's own contract. Any bytes are valid numbers.
-                let borrow =
-                    || dispatch!(numbers, dtype, T => TensorView::borrowed(shape, unsafe { array.elements::<T>() }));
+                let borrow = || {
+                    dispatch!(numbers, dtype, T => {
+                        // SAFETY: this function's own contract. Any bytes are valid numbers.
+                        TensorView::borrowed(shape, unsafe { array.elements::<T>() })
+                    })
+                };
                 return Ok(borrow()?);
             }
         };

@@ -103,7 +103,8 @@ fn start_logging(format: Option<LogFormat>, recorder: Option<Recorder>) {
     // A log that nobody reads any more is no reason to stop serving.
     let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let lines = match format.unwrap_or(if io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json }) {
-        LogFormat::Text => lines.boxed(),
+        LogFormat::Text if io::stderr().is_terminal() => lines.boxed(),
+        LogFormat::Text => lines.with_ansi(false).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     let is_logged =

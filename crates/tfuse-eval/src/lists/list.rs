@@ -8,6 +8,9 @@ use tfuse_tensor::{Budget, DType, Error, ErrorKind, Object, Result, Tensor, bail
 /// Lists inside lists are added and freed by recursion.
 const MAX_DEPTH: usize = 64;
 
+/// The ops that make an object again, each with the inputs that follow that object.
+pub type Recipe = Vec<(Box<dyn HostOp>, Vec<Tensor>)>;
+
 #[derive(Clone, Debug)]
 pub struct List {
     pub(super) dtype: DType,
@@ -59,12 +62,11 @@ impl List {
         &self.items
     }
 
-    /// The ops that make it again, each with the inputs that follow the list.
-    pub fn recipe(&self) -> Result<Vec<(Box<dyn HostOp>, Vec<Tensor>)>> {
+    pub fn recipe(&self) -> Result<Recipe> {
         let number = |count: usize| Tensor::scalar(count as i64);
         let bounds =
             vec![self.element_shape.to_tensor(DType::I64)?, self.max_len.map_or(Tensor::scalar(-1i64), number)];
-        let mut steps: Vec<(Box<dyn HostOp>, _)> = vec![(Box::new(EmptyList { dtype: self.dtype }), bounds)];
+        let mut steps: Recipe = vec![(Box::new(EmptyList { dtype: self.dtype }), bounds)];
         steps.push((Box::new(ResizeList), vec![number(self.items.len())]));
         for (index, item) in self.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.clone()?))) {
             steps.push((Box::new(SetItem { grows: false }), vec![number(index), item]));

@@ -13,7 +13,7 @@ mod shape;
 pub use arithmetic::{AddLists, ZerosLikeList};
 pub use change::{ConcatLists, PopBack, PushBack, PushBackBatch, ResizeList, ScatterItems, SetItem};
 pub use create::{EmptyList, ListFromTensor, Reserve, ScatterToList, SplitToList};
-pub use list::List;
+pub use list::{List, Recipe};
 pub use read::{ConcatItems, GatherItems, GetItem, ListElementShape, ListLength, Stack};
 pub use shape::ElementShape;
 

@@ -108,7 +108,12 @@ fn manifests(path: &Path) -> Result<Vec<Model>> {
         Some(Value::Array(items)) => items,
         _ => vec![document],
     });
-    (1..).zip(items).map(|(number, json)| Model::from_client(json).with_context(|| format!("item {number}"))).collect()
+    let read = |json| {
+        let model = Model::from_client(json)?;
+        ensure!(!model.name().is_empty(), "metadata.name: is required");
+        Ok(model)
+    };
+    (1..).zip(items).map(|(number, json)| read(json).with_context(|| format!("item {number}"))).collect()
 }
 
 /// Every version that the policy could come to serve, so that a rollback needs no new lock.

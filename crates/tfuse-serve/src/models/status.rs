@@ -4,6 +4,7 @@ use super::Model;
 use super::model::Versions;
 use crate::Server;
 use crate::proto::serving::model_version_status::State;
+use crate::refusal::Refusal;
 use std::time::Duration;
 use tfuse_registry::{Condition, Phase, Status, VersionState, VersionStatus, now};
 
@@ -23,9 +24,8 @@ impl Server {
     pub async fn write_statuses(&'static self) {
         let names = self.models.changed.as_ref().map(|names| std::mem::take(&mut *names.lock())).unwrap_or_default();
         let written = self.write(move |edit| {
-            for (stored, model) in
-                names.iter().filter_map(|it| Some((edit.models().get(it)?, self.models.get(it)?))).collect::<Vec<_>>()
-            {
+            let known = edit.models();
+            for (stored, model) in names.iter().filter_map(|name| known.get(name).zip(self.models.get(name))) {
                 edit.put(tfuse_registry::Model { status: model.status(stored), ..(**stored).clone() });
             }
             anyhow::Ok(())
@@ -39,7 +39,7 @@ impl Server {
 impl Model {
     fn status(&self, stored: &tfuse_registry::Model) -> Status {
         let Versions { live, history, problem, round } = &*self.versions.read();
-        let describe = |(&version, (state, error)): (&i64, &(State, Option<crate::refusal::Refusal>))| {
+        let describe = |(&version, (state, error)): (&i64, &(State, Option<Refusal>))| {
             let error = error.as_ref().filter(|_| round.failed.contains(&version)).map(ToString::to_string);
             let state = match state {
                 State::Start => VersionState::Idle,
