@@ -79,7 +79,7 @@ impl HostOp for ApplyOptimizer {
         let Some((gradient, rest)) = inputs.split_last() else { bail!("expected a gradient") };
         let (handles, settings) = rest.split_at(rest.iter().take_while(|x| x.dtype() == DType::Resource).count());
         ensure!(settings.iter().all(|setting| setting.rank() == 0), "an optimiser's settings must be scalars");
-        let settings: Vec<f64> = settings.iter().map(Tensor::to_floats).flatten_ok().try_collect()?;
+        let settings = settings.iter().map(Tensor::to_floats).collect::<Result<Vec<_>>>()?.concat();
 
         // Every call locks in the order of addresses, so that no two wait for each other.
         let variables: Vec<_> = handles.iter().map(variable).try_collect()?;
