@@ -157,6 +157,6 @@ impl HostOp for SparseSplit {
             (start[axis], shape[axis]) = (bounds[0], bounds[1] - bounds[0]);
             window(x, entries, &start, shape, budget)
         };
-        Ok(izip!(&entries, starts.windows(2)).map(part).collect::<Result<Vec<_>>>()?.concat())
+        izip!(&entries, starts.windows(2)).map(part).flatten_ok().collect()
     }
 }
