@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times programs linked with compiled objects beside the library, which `tfuse bench` times from Rust.
 
-The objects are first held to TensorFlow's answers. Each round starts one process of each.
+The objects are first held to TensorFlow's answers. Each round starts one process of each, and a figure is the
+best round's median, since a whole process can be slowed by its neighbours.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import tempfile
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def main() -> None:
                 calls, milliseconds = re.findall(rb"(?:calls|p50) +([\d.]+)", report)
                 program(inputs, args.threads, timed_calls=int(calls))
                 rounds.append((1e3 * float(milliseconds), float(np.median(program.nanoseconds)) / 1e3))
-        library, linked = (median(column) for column in zip(*rounds, strict=True))
+        library, linked = (min(column) for column in zip(*rounds, strict=True))
         print(f"| {name} | {error:.0e} | {library:.1f} | {linked:.1f} | {linked / library:.2f} |", flush=True)
 
 

@@ -29,7 +29,7 @@ int main(void) {
     TRY("huge batch", in.batch = (size_t)1 << 60);
     TRY("short output", out.probabilities.capacity = 19);
     TRY("in place", out.probabilities.data = pixels + 100);
-    TRY("output in workspace", out.probabilities.data = (float *)workspace);
+    TRY("output in workspace", out.probabilities.data = (float *)workspace + 1);
     TRY("null workspace", options.workspace = NULL);
     TRY("short workspace", options.workspace_bytes--);
     TRY("empty workspace", options.workspace_bytes = 0);

@@ -197,13 +197,13 @@ def test_the_least_recently_used_model_gives_up_its_memory(start_registry):
     server.process.kill()
     server.process.wait()
 
-    server = start_registry(f"--on_demand_memory={3 * size}")
+    server = start_registry(f"--on_demand_memory={2 * size}")
     for name in "abac":
         server.factor(name)
     wait_for(lambda: [server.states(name)[2] for name in "abcd"] == ["AVAILABLE", "START", "AVAILABLE", "START"])
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(server.factor, "abcd" * 25)) == {2}
-    assert sum(server.states(name)[2] == "AVAILABLE" for name in "abcd") <= 3
+    assert sum(server.states(name)[2] == "AVAILABLE" for name in "abcd") <= 2
     server.process.kill()
     server.process.wait()
 

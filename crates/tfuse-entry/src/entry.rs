@@ -18,7 +18,7 @@ thread_local! {
 /// The pointers are null, or as the object's header describes them.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tfuse_run(
-    inputs: *const usize,
+    inputs: *const i64,
     outputs: *mut usize,
     options: Option<&Options>,
     descriptor: &'static Descriptor,
@@ -31,7 +31,7 @@ unsafe extern "C" fn tfuse_run(
 /// As for [`tfuse_run`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tfuse_measure(
-    inputs: *const usize,
+    inputs: *const i64,
     outputs: *mut usize,
     options: Option<&mut Options>,
     descriptor: &'static Descriptor,

@@ -1,14 +1,11 @@
 //! The caller's side of inputs and outputs. The header's two structs are nothing but words, and are read as such.
 
 use crate::failure::{Failure, Outcome, Status};
-use smallvec::SmallVec;
 use std::ops::Range;
 use std::{ptr, slice};
 use tfuse_image::{Interface, Port};
 use tfuse_runtime::Region;
 use tfuse_tensor::{Bytes, DType, Result, Shape, Tensor, TensorView, dispatch, element_count};
-
-pub type Few<T> = SmallVec<[T; 4]>;
 
 /// The header's `TFUSE_UNKNOWN_SIZE`.
 const UNKNOWN: usize = usize::MAX;
@@ -29,11 +26,13 @@ pub struct Array<'a> {
 }
 
 impl Array<'_> {
+    #[cold]
     fn fault(&self, status: Status, cause: impl std::fmt::Display) -> Failure {
         status.because(format_args!("{} '{}' {cause}", self.role, self.port.name))
     }
 
     /// The addresses that it covers, if a pointer to such an array can have this value.
+    #[inline]
     pub fn span(&self) -> Outcome<Range<usize>> {
         let (size, alignment) = match self.port.dtype {
             DType::String => (size_of::<Text>(), align_of::<Text>()),
@@ -43,7 +42,7 @@ impl Array<'_> {
         match end.filter(|&end| isize::try_from(end - self.address).is_ok()) {
             _ if self.count == 0 => Ok(0..0),
             _ if self.address == 0 => Err(self.fault(Status::InvalidArgument, "is a null pointer")),
-            _ if !self.address.is_multiple_of(alignment) => {
+            _ if self.address & (alignment - 1) != 0 => {
                 Err(self.fault(Status::InvalidArgument, format_args!("is not aligned to {alignment} bytes")))
             }
             None => Err(self.fault(Status::InvalidArgument, format_args!("cannot have {} elements", self.count))),
@@ -65,35 +64,38 @@ pub struct Input<'a> {
     pub shape: Shape,
 }
 
+/// The sizes that the caller chose, and the address of each input.
+///
+/// # Safety
+/// `words` is null or the model's struct of inputs, which does not change during the call.
+pub unsafe fn split_inputs(interface: &Interface, words: *const i64) -> Outcome<(&[i64], &[i64])> {
+    let words = match interface.sizes.len() + interface.inputs.len() {
+        0 => &[],
+        _ if words.is_null() => return Err(Status::InvalidArgument.because("the inputs are a null pointer")),
+        // SAFETY: the struct has a word for each size, and then one for each input.
+        count => unsafe { slice::from_raw_parts(words, count) },
+    };
+    let (sizes, addresses) = words.split_at(interface.sizes.len());
+    match interface.sizes.iter().zip(sizes).find(|(_, size)| **size < 0) {
+        Some((name, &size)) => {
+            Err(Status::InvalidArgument.because(format_args!("the size '{name}' cannot be {}", size as u64)))
+        }
+        None => Ok((sizes, addresses)),
+    }
+}
+
 impl<'a> Input<'a> {
-    /// The sizes that the caller chose, and the inputs.
-    ///
-    /// # Safety
-    /// `words` is null or the model's struct of inputs.
-    pub unsafe fn all(interface: &'a Interface, words: *const usize) -> Outcome<(Few<i64>, Few<Self>)> {
-        let words = match interface.sizes.len() + interface.inputs.len() {
-            0 => &[],
-            _ if words.is_null() => return Err(Status::InvalidArgument.because("the inputs are a null pointer")),
-            // SAFETY: the struct has a word for each size, and then one for each input.
-            count => unsafe { slice::from_raw_parts(words, count) },
-        };
-        let (chosen, addresses) = words.split_at(interface.sizes.len());
-        let (mut sizes, mut inputs) = (Few::new(), Few::new());
-        for (name, &size) in interface.sizes.iter().zip(chosen) {
-            let too_large = |_| Status::InvalidArgument.because(format_args!("the size '{name}' cannot be {size}"));
-            sizes.push(i64::try_from(size).map_err(too_large)?);
-        }
-        for (port, &address) in interface.inputs.iter().zip(addresses) {
-            let at_input = |error| Status::InvalidArgument.because(format_args!("input '{}': {error}", port.name));
-            let shape = shape_of(port, &sizes).map_err(at_input)?;
-            let count = element_count(&shape).map_err(at_input)?;
-            inputs.push(Self { array: Array { port, role: "input", address, count }, shape });
-        }
-        Ok((sizes, inputs))
+    #[inline]
+    pub fn new(port: &'a Port, address: i64, sizes: &[i64]) -> Outcome<Self> {
+        let mut shape = Shape::from_elem(0, port.shape.len());
+        let at_input = |error| Status::InvalidArgument.because(format_args!("input '{}': {error}", port.name));
+        let count = evaluate(port, sizes, &mut shape).map_err(at_input)?;
+        Ok(Self { array: Array { port, role: "input", address: address as usize, count }, shape })
     }
 
     /// # Safety
     /// Its array has passed [`Array::span`], and neither changes nor ends while the view lasts.
+    #[inline]
     pub unsafe fn view(&self) -> Outcome<TensorView<'a>> {
         let Self { array, shape } = self;
         let tensor = match array.port.dtype {
@@ -126,8 +128,18 @@ impl<'a> Input<'a> {
     }
 }
 
-fn shape_of(port: &Port, sizes: &[i64]) -> Result<Shape> {
-    port.shape.iter().map(|dim| dim.as_ref().map_or(Ok(UNKNOWN), |dim| dim.evaluate_size(sizes))).collect()
+/// Writes a port's shape, and gives its number of elements.
+#[inline]
+fn evaluate(port: &Port, sizes: &[i64], shape: &mut [usize]) -> Result<usize> {
+    let mut count = 1usize;
+    for (size, dim) in shape.iter_mut().zip(&port.shape) {
+        *size = dim.as_ref().map_or(Ok(UNKNOWN), |dim| dim.evaluate_size(sizes))?;
+        count = count.saturating_mul(*size);
+    }
+    if (1..=u32::MAX as usize).contains(&count) {
+        return Ok(count);
+    }
+    if shape.contains(&UNKNOWN) { Ok(UNKNOWN) } else { element_count(shape) }
 }
 
 pub struct Output<'a> {
@@ -142,30 +154,33 @@ impl<'a> Output<'a> {
     ///
     /// # Safety
     /// `words` is the model's struct of outputs, which nothing else uses during the call.
-    pub unsafe fn all(interface: &'a Interface, words: *mut usize, sizes: &[i64]) -> Few<Self> {
-        let (mut outputs, mut done) = (Few::new(), 0);
-        for port in &interface.outputs {
+    pub unsafe fn all(interface: &'a Interface, words: *mut usize, sizes: &[i64]) -> impl Iterator<Item = Self> {
+        let mut done = 0;
+        interface.outputs.iter().map(move |port| {
             let length = 3 + port.shape.len();
             // SAFETY: each output has a pointer, a capacity, a count and a shape, and the next follows.
             let own = unsafe { slice::from_raw_parts_mut(words.add(done), length) };
             done += length;
             let ([address, capacity], report) = own.split_first_chunk_mut().expect("there are three words or more");
-            let array = Array { port, role: "output", address: *address, count: *capacity };
-            let mut output = Self { array, report };
-            // Sizes that make no sense are for the model to refuse, since it can tell at which node.
-            output.report_shape(&shape_of(port, sizes).unwrap_or_else(|_| Shape::from_elem(UNKNOWN, port.shape.len())));
-            output.array.count = output.array.count.min(output.report[0]);
-            outputs.push(output);
-        }
-        outputs
+            match evaluate(port, sizes, &mut report[1..]) {
+                Ok(count) => report[0] = count,
+                // Sizes that make no sense are for the model to refuse, since it can tell at which node.
+                Err(_) => report.fill(UNKNOWN),
+            }
+            Self { array: Array { port, role: "output", address: *address, count: report[0].min(*capacity) }, report }
+        })
     }
 
-    pub fn report_shape(&mut self, shape: &[usize]) {
-        self.report[0] = element_count(shape).unwrap_or(UNKNOWN);
-        self.report[1..].copy_from_slice(shape);
+    /// Reports what the data decided.
+    pub fn complete_shape(&mut self, result: &Tensor) {
+        if self.report[0] == UNKNOWN {
+            self.report[0] = result.len();
+            self.report[1..].copy_from_slice(result.shape());
+        }
     }
 
     /// Fails if the reported count is known not to fit.
+    #[inline]
     pub fn check_capacity(&self) -> Outcome<()> {
         let (needed, room) = (self.report[0], self.array.count);
         if needed == UNKNOWN || needed <= room {
@@ -188,8 +203,9 @@ impl<'a> Output<'a> {
     /// Strings are not copied, but point into the tensor.
     ///
     /// # Safety
-    /// As for [`Self::region`], and the tensor fits.
+    /// As for [`Self::region`].
     pub unsafe fn write(&self, tensor: &Tensor) -> Result<()> {
+        assert!(tensor.len() <= self.array.count && tensor.dtype() == self.array.port.dtype);
         let start = ptr::with_exposed_provenance_mut::<u8>(self.array.address);
         if tensor.dtype() == DType::String {
             for (index, text) in tensor.as_slice::<Bytes>()?.iter().enumerate() {

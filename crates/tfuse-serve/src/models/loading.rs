@@ -126,7 +126,7 @@ impl Load<'_> {
             refuse!(Unavailable, "the files changed while they were read");
         }
         let (version, digest) = loaded?;
-        let memory_bytes = files.bytes() + version.compiled_bytes;
+        let memory_bytes = files.bytes() + version.derived_bytes;
         let room = match room {
             Some(room) => Some(models.resize(model, room, memory_bytes).await?),
             None => None,

@@ -22,8 +22,8 @@ pub struct Version {
     pub place: String,
     pub definitions: BTreeMap<String, SignatureDef>,
     pub station: Arc<Station>,
-    /// What its signatures held when it loaded, beside the model's own data.
-    pub compiled_bytes: usize,
+    /// About what it held when it loaded, beside the bytes of its files.
+    pub derived_bytes: usize,
     /// A signature beside the default one may need an op that tfuse lacks.
     runners: BTreeMap<String, Result<Arc<Runner>>>,
 }
@@ -62,8 +62,8 @@ impl Version {
         for runner in runners.values().flatten() {
             definitions.entry(runner.key.clone()).or_insert_with(|| describe(runner));
         }
-        let (place, compiled_bytes) = (place.to_owned(), restored.compiled_bytes());
-        let version = Arc::new(Self { number, place, definitions, station, compiled_bytes, runners });
+        let (place, derived_bytes) = (place.to_owned(), restored.derived_bytes());
+        let version = Arc::new(Self { number, place, definitions, station, derived_bytes, runners });
         if settings.flags.enable_model_warmup {
             warmup::run(server, &version, path)?;
         }

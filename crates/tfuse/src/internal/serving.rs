@@ -9,6 +9,10 @@ use std::sync::Arc;
 use tfuse_format::proto::SignatureDef;
 use tfuse_tf::{Endpoint, Graph};
 
+/// Fitted to a server's resident memory for Keras and tf.Module exports of 105 to 1,214 nodes, within a quarter.
+const BYTES_PER_MODEL: usize = 150 << 10;
+const BYTES_PER_NODE: usize = 2400;
+
 /// A model with its state restored, and nothing compiled.
 #[derive(Clone)]
 pub struct Restored {
@@ -41,9 +45,12 @@ impl Restored {
         self.graph.signature_keys()
     }
 
-    /// What its signatures so far hold beside the model's own data.
-    pub fn compiled_bytes(&self) -> usize {
-        self.compiler.compiled_bytes()
+    /// About what it holds beside the bytes of its files: its decoded graph, and the signatures compiled so far.
+    pub fn derived_bytes(&self) -> usize {
+        let graphs = self.graph.meta().graph_def.iter();
+        let functions = graphs.clone().flat_map(|graph| &graph.library).flat_map(|library| &library.function);
+        let nodes = graphs.map(|graph| graph.node.len()).chain(functions.map(|function| function.node_def.len()));
+        BYTES_PER_MODEL + BYTES_PER_NODE * nodes.sum::<usize>() + self.compiler.compiled_bytes()
     }
 
     /// With no key, a GraphDef's likely inputs and outputs.
