@@ -20,7 +20,7 @@ import numpy as np
 from cache import Arrays, Entry, root
 from check import TOLERANCE, worst_error
 
-ROUNDS = 9
+ROUNDS = 31
 ROOT = Path(__file__).parents[1]
 Workload = tuple[str, Path, list[str], Arrays, Arrays]  # a name, the model, flags, inputs, and TensorFlow's outputs
 
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="*", default=["lstm"], metavar="NAME", help="built by `python models.py`")
     parser.add_argument("--corpus", type=Path, help="also time its basic- cases")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.3, help="for each side of each round")
+    parser.add_argument("--seconds", type=float, default=0.03, help="for each side of each round")
     parser.add_argument("--answers-only", action="store_true", help="as under an emulator")
     args = parser.parse_args()
     os.environ.setdefault("TFUSE_BINARY", str(ROOT / "target/release/tfuse"))
