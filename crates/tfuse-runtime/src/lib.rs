@@ -33,3 +33,5 @@ pub use plan::{
 pub use pool::without_workers;
 pub use process::{default_memory_limit, default_threads};
 pub use profile::{Held, Site, Timing};
+#[cfg(feature = "guard-pages")]
+pub use segment::guard::{Edge, Guarded, with_guard_pages};

@@ -1,22 +1,13 @@
-//! Maps and calls generated code, and provides memory that faults when overrun.
-
-use std::ffi::{c_int, c_void};
+//! Maps and calls generated code.
 
 use memmap2::{Mmap, MmapMut};
 use tfuse_codegen::{Isa, Kernel};
 use tfuse_runtime::FlushDenormals;
 
-/// A multiple of any system's page.
-const PAGE: usize = 64 << 10;
-
 #[cfg(target_arch = "x86_64")]
 type Entry = extern "sysv64" fn(*const i64, i64, i64, i64);
 #[cfg(not(target_arch = "x86_64"))]
 type Entry = extern "C" fn(*const i64, i64, i64, i64);
-
-unsafe extern "C" {
-    fn mprotect(address: *mut c_void, bytes: usize, protection: c_int) -> c_int;
-}
 
 /// The host's best, unless `TFUSE_TEST_ISA` names another.
 pub fn isa() -> Isa {
@@ -59,30 +50,6 @@ impl Compiled {
 
 pub fn address<T>(items: &mut [T]) -> i64 {
     items.as_mut_ptr() as i64
-}
-
-/// Bytes that end where an inaccessible page begins.
-pub struct Guarded {
-    map: MmapMut,
-    length: usize,
-}
-
-impl Guarded {
-    pub fn new(bytes: &[u8]) -> Guarded {
-        let mut map = MmapMut::map_anon(2 * PAGE).unwrap();
-        map[PAGE - bytes.len()..PAGE].copy_from_slice(bytes);
-        // SAFETY: the second page belongs to this mapping, and nothing reads it.
-        assert_eq!(unsafe { mprotect(map[PAGE..].as_mut_ptr().cast(), PAGE, 0) }, 0);
-        Guarded { map, length: bytes.len() }
-    }
-
-    pub fn bytes(&mut self) -> &mut [u8] {
-        &mut self.map[PAGE - self.length..PAGE]
-    }
-
-    pub fn address(&mut self) -> i64 {
-        address(self.bytes())
-    }
 }
 
 /// Unoptimised callers keep nothing in these registers, so no other test would notice.

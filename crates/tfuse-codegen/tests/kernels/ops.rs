@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use tfuse_codegen::{Compare, Int, Kernel, Lane, Mask, Vector};
+use tfuse_runtime::{Edge, Guarded};
 
-use crate::native::{Guarded, address, compile, isa};
+use crate::native::{address, compile, isa};
 
 const FLOATS: [Lane; 2] = [Lane::F32, Lane::F64];
 const INTEGERS: [Lane; 2] = [Lane::I32, Lane::I64];
@@ -31,23 +32,33 @@ fn padded(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
+fn at_both_edges(run: impl Fn(Edge) -> Vec<u8>) -> Vec<u8> {
+    let result = run(Edge::First);
+    assert_eq!(run(Edge::Last), result);
+    result
+}
+
 /// The vector that `make` computes from the address of `input`. Argument 2 is `parameter`.
 fn produce(input: &[u8], parameter: usize, make: impl FnOnce(&Kernel, Int) -> Vector) -> Vec<u8> {
-    let (mut input, mut output) = (Guarded::new(input), vec![0u8; isa().vector_bytes()]);
     let kernel = compile(|k| {
         let v = make(k, k.argument(0));
         k.store(k.argument(1), v, lanes(v.lane()));
     });
-    kernel.run(&[input.address(), address(&mut output), parameter as i64]);
-    output
+    at_both_edges(|edge| {
+        let (mut input, mut output) = (Guarded::holding(input, edge), vec![0u8; isa().vector_bytes()]);
+        kernel.run(&[input.address(), address(&mut output), parameter as i64]);
+        output
+    })
 }
 
 /// The `length` bytes, at first zero, that `write` leaves when given their address and a vector of `input`.
 fn consume(lane: Lane, input: &[u8], length: usize, write: impl FnOnce(&Kernel, Int, Vector)) -> Vec<u8> {
-    let (mut input, mut output) = (Guarded::new(input), Guarded::new(&vec![0; length]));
-    compile(|k| write(k, k.argument(1), k.load(lane, k.argument(0), lanes(lane))))
-        .run(&[input.address(), output.address()]);
-    output.bytes().to_vec()
+    let kernel = compile(|k| write(k, k.argument(1), k.load(lane, k.argument(0), lanes(lane))));
+    at_both_edges(|edge| {
+        let (mut input, mut output) = (Guarded::holding(input, edge), Guarded::new(length, edge));
+        kernel.run(&[input.address(), output.address()]);
+        output.bytes().to_vec()
+    })
 }
 
 #[test]

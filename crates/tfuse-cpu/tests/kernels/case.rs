@@ -7,7 +7,7 @@ use tfuse_codegen::Isa;
 use tfuse_cpu::{Compiled, CpuPolicy};
 use tfuse_eval::testing::{assert_close, random_inputs, random_tensor};
 use tfuse_ir::{Builder, Function, Node, Type, Unary, Value};
-use tfuse_runtime::{Executable, Host, Plan};
+use tfuse_runtime::{Edge, Executable, Host, Plan, with_guard_pages};
 use tfuse_tensor::{Budget, DType, Dim, Result, Tensor, TensorView};
 
 pub struct Case {
@@ -131,7 +131,7 @@ pub fn compile(function: &Function) -> (Function, Compiled) {
     (optimized, compiled)
 }
 
-/// Checks functions from `count` seeds, each at several sizes, on one thread and on two.
+/// Checks functions from `count` seeds, each at several sizes, against guard pages at both ends, and on two threads.
 pub fn check(count: u64, build: impl Fn(&Case) -> Result<Vec<Value>>) {
     check_planning(count, |plan| !plan.kernels.is_empty(), build);
 }
@@ -162,7 +162,8 @@ pub fn check_planning(count: u64, is_meant: impl Fn(&Plan) -> bool, build: impl 
 fn compare(function: &Function, executable: &Executable, host: &Evaluator, inputs: Vec<Tensor>) {
     let budget = Budget::with_memory(1 << 30);
     let views: Vec<_> = inputs.iter().cloned().map(TensorView::Owned).collect();
-    let got = executable.run(&views, host, 1, &budget);
+    let guarded = |edge| with_guard_pages(edge, || executable.run(&views, host, 1, &budget));
+    let got = guarded(Edge::Last);
     let Ok(expected) = tfuse_eval::run_function(function, inputs, &budget) else {
         return assert!(got.is_err(), "the evaluator fails, but the kernels do not");
     };
@@ -170,6 +171,7 @@ fn compare(function: &Function, executable: &Executable, host: &Evaluator, input
     got.iter()
         .zip(&expected)
         .for_each(|(got, want)| assert_close(got, want, if want.dtype() == DType::F64 { 1e-11 } else { 1e-4 }));
+    assert_eq!(guarded(Edge::First).unwrap(), got, "alignment changed the bits");
     assert_eq!(executable.run(&views, host, 2, &budget).unwrap(), got, "threads changed the bits");
 }
 

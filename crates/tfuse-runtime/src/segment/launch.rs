@@ -235,6 +235,12 @@ impl Launcher<'_> {
         let (code, words, own_bytes) = (&self.executable.code, &*words, self.own_bytes);
         let scratch = self.bases[PRIVATE_BASE] + own + binding.private_bytes;
         let work = move |tasks: Range<u64>, participant: usize| {
+            #[cfg(feature = "guard-pages")]
+            if let Some(edge) = super::guard::EDGE.get() {
+                let call = super::guard::GuardedCall { segment: self.inputs.segment, launch, symbols, words };
+                // SAFETY: as below, and a guarded call has only one thread.
+                return unsafe { call.run(code, tasks, edge) };
+            }
             // SAFETY: the buffers outlive this call. Only the first participant shares a launch, so each has its own
             // scratch, and the pool gives out each task once.
             unsafe { code.call(launch.kernel, words, tasks, scratch + participant * own_bytes) };

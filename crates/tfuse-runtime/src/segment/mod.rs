@@ -4,6 +4,9 @@ mod binding;
 mod cache;
 #[allow(unsafe_code)]
 mod code;
+#[cfg(feature = "guard-pages")]
+#[allow(unsafe_code)]
+pub mod guard;
 #[allow(unsafe_code)]
 mod launch;
 mod output;

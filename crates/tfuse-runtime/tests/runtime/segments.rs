@@ -165,3 +165,26 @@ fn a_profile_lists_host_steps_and_launches_in_order() {
     let listed: Vec<_> = timings.iter().map(|t| (&*t.label, t.kernel.as_deref(), t.runs, t.estimated_cycles)).collect();
     assert_eq!(listed, [("op 0", None, 1, 0), ("launch", Some("add"), 1, 2000)]);
 }
+
+/// Each case is a process of its own, which an emulator could not start.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_guard_page_stops_a_kernel_that_leaves_its_declared_bytes() {
+    use std::os::unix::process::ExitStatusExt;
+    use tfuse_runtime::{Edge, with_guard_pages};
+    if let Ok(shift) = std::env::var("TFUSE_TEST_SHIFT").map(|shift| shift.parse::<i64>().unwrap()) {
+        let from = Argument::Address { buffer: Buffer(0), offset: (8 + shift).into(), touched: [8.into(), 24.into()] };
+        let buffers = vec![Storage::Input(Source::Constant(0)), output()];
+        let executable = executable(vec![segment()], buffers, vec![launch(ADD, from, elements(1, 0), 1)]);
+        for edge in [Edge::First, Edge::Last] {
+            let call = || run(&executable, &[&[0, 0]], &ops(|_, _, _| unreachable!()), &unlimited());
+            assert_eq!(with_guard_pages(edge, call).unwrap(), [[21, 31]]);
+        }
+        return;
+    }
+    for (shift, signal) in [("0", None), ("-1", Some(libc::SIGSEGV)), ("1", Some(libc::SIGSEGV))] {
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        let status = command.arg("a_guard_page_stops").env("TFUSE_TEST_SHIFT", shift).output().unwrap().status;
+        assert_eq!((status.signal(), status.success()), (signal, signal.is_none()), "shifted by {shift}");
+    }
+}
