@@ -106,6 +106,24 @@ def test_assets_may_be_links_only_to_where_the_graph_lies(tmp_path, anonymous):
     with pytest.raises(tfuse.Error, match="outside the model's folder"):
         tfuse.load(folder)
 
+    (blobs / "private").mkdir()
+    (folder / "assets/words.txt").unlink()
+    (folder / "assets/words.txt").symlink_to(words.rename(blobs / "private/words.txt"))
+    with pytest.raises(tfuse.Error, match="outside the model's folder"):
+        tfuse.load(folder)
+
+
+def test_a_graph_of_another_name_does_not_own_the_files_beside_it(tmp_path):
+    def build():
+        text = v1.Variable("", use_resource=False)
+        v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, v1.assign(text, tf.io.read_file(str(tmp_path / "notes"))))
+        return {"read": ({}, {"y": tf.identity(text)})}
+
+    (tmp_path / "notes").write_text("private")
+    shutil.copy(f"{Pair(tmp_path, build).folder}/saved_model.pb", tmp_path / "frozen.pb")
+    with pytest.raises(tfuse.Error, match="reads nothing outside assets/"):
+        tfuse.load(tmp_path / "frozen.pb")
+
 
 @pytest.mark.parametrize(
     ("initializer", "message"),

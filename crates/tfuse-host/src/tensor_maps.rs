@@ -1,8 +1,8 @@
 //! Maps from tensors to tensors. Like a list, a map is a value, and is changed in place unless it is shared.
 
 use crate::{arguments, resource};
+use foldhash::HashMap;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use tfuse_eval::layout::concat;
@@ -12,7 +12,7 @@ use tfuse_tensor::{Budget, DType, Error, Object, Result, Tensor, unsupported};
 #[derive(Clone, Default)]
 struct TensorMap {
     /// With each value, when its key was inserted.
-    entries: FxHashMap<Literal, (usize, Tensor)>,
+    entries: HashMap<Literal, (usize, Tensor)>,
     insertions: usize,
     bytes: usize,
 }

@@ -22,7 +22,7 @@ impl Strided {
     }
 
     /// Whether the elements follow one another in memory.
-    pub fn is_contiguous(&self) -> bool {
+    fn is_contiguous(&self) -> bool {
         runs(&self.shape, &self.strides)
             .iter()
             .at_most_one()

@@ -2,8 +2,8 @@
 
 use crate::arguments;
 use crate::indexing::{index_vector, integers, sizes};
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
-use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 use std::hash::Hash;
 use tfuse_eval::cast;
@@ -23,7 +23,8 @@ impl Labels {
         /// Room for this many kinds spares a call's ids any rehashing, and costs a long input of few kinds little.
         const MAX_RESERVED: usize = 1 << 14;
         let reserved = keys.len().min(MAX_RESERVED);
-        let mut known = FxHashMap::with_capacity_and_hasher(reserved, FxBuildHasher);
+        // Seeded, or chosen keys could make this quadratic.
+        let mut known = HashMap::with_capacity(reserved);
         let mut firsts = Vec::with_capacity(reserved);
         let label = |(position, key)| {
             *known.entry(key).or_insert_with(|| {

@@ -5,8 +5,8 @@ use crate::arguments;
 use crate::indexing::{integers, sizes, zeros};
 use crate::scatter::{Combine, SKIP, combine_rows};
 use crate::segments::{Divisor, SortedSegments};
+use foldhash::HashMap;
 use itertools::{Itertools, izip};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tfuse_eval::layout::gather_rows;
 use tfuse_eval::{binary, cast};
@@ -64,7 +64,7 @@ impl HostOp for SparseLookup {
         let [count, rank] = sizes(&wanted, "the sparse indices")?;
         ensure!(rank > 0, "the sparse indices must have at least one part");
         let shape = zeros(DType::I64, &[rank], budget)?;
-        let entries: FxHashMap<&[i64], usize> = izip!(wanted.as_slice()?.chunks(rank), 0..).collect();
+        let entries: HashMap<&[i64], usize> = izip!(wanted.as_slice()?.chunks(rank), 0..).collect();
         let place = |index| entries.get(index).copied().unwrap_or(SKIP);
         let places = Sparse::new(&indices, &values, &shape)?.all_indices().map(place).collect_vec();
         Ok(vec![spread(&values, &places, count, budget)?])

@@ -13,6 +13,8 @@ pub struct ModelFolder {
     folder: PathBuf,
     /// Where the graph's file lies once every link is followed.
     real_folder: PathBuf,
+    /// A graph's file of another name may lie in any folder, among files that are not the model's.
+    has_usual_name: bool,
 }
 
 impl ModelFolder {
@@ -20,24 +22,31 @@ impl ModelFolder {
         let Some(folder) = &file.folder else { unsupported!("only a SavedModel has files of its own to read") };
         let mut real_folder = file.path.canonicalize().map_err(Error::invalid)?;
         real_folder.pop();
-        Ok(Self { folder: folder.canonicalize().map_err(Error::invalid)?, real_folder })
+        let has_usual_name = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model"));
+        Ok(Self { folder: folder.canonicalize().map_err(Error::invalid)?, real_folder, has_usual_name })
     }
 
-    /// Caches and build systems make a model's folder out of links, so a link may also lead to where the graph's does.
+    /// Caches and build systems make a model's folder out of links. So a link may also lead to a file beside the graph's
+    /// own, or to the same path from there.
     pub fn join(&self, relative: &Path) -> Result<PathBuf> {
         model_path(&self.folder, relative).or_else(|error| {
             let path = self.folder.join(relative);
-            if path.canonicalize().is_ok_and(|real| real.starts_with(&self.real_folder)) {
-                Ok(path)
-            } else {
-                Err(error)
-            }
+            let is_near = |real: PathBuf| {
+                real.strip_prefix(&self.real_folder).is_ok_and(|rest| rest == relative || rest.iter().count() == 1)
+            };
+            if path.canonicalize().is_ok_and(is_near) { Ok(path) } else { Err(error) }
         })
     }
 
     fn own(&self, path: &Path) -> Result<PathBuf> {
         let Ok(relative) = path.strip_prefix(&self.folder) else { bail!("the file is outside the model's folder") };
-        self.join(relative)
+        let path = self.join(relative)?;
+        let is_under = |name| path.canonicalize().is_ok_and(|real| real.starts_with(self.folder.join(name)));
+        ensure!(
+            self.has_usual_name || is_under("assets"),
+            "a model whose file is not named saved_model.pb reads nothing outside assets/"
+        );
+        Ok(path)
     }
 }
 

@@ -19,13 +19,13 @@ pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
 pub const INIT_COLLECTION: &str = "saved_model_main_op";
 
 /// Loading has no caller to set limits, and must still end.
-const LOAD_SECONDS: u64 = 600;
-const LOAD_BYTES: usize = 64 << 30;
+const LOAD_SECONDS: u64 = if cfg!(fuzzing) { 1 } else { 600 };
 
 impl Graph {
     pub(super) fn restore(&mut self, weights: Weights) -> Result<()> {
         let Some(folder) = self.file.folder.clone() else { return Ok(()) };
-        let budget = Budget::new(Some(Instant::now() + Duration::from_secs(LOAD_SECONDS)), LOAD_BYTES, None);
+        let deadline = Instant::now() + Duration::from_secs(LOAD_SECONDS);
+        let budget = Budget::new(Some(deadline), tfuse_runtime::default_memory_limit(), None);
         self.assets = self.asset_paths()?;
 
         self.has_checkpoint =

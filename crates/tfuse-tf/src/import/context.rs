@@ -12,7 +12,7 @@ use std::ops::Deref;
 use tfuse_format::proto::NameAttrList;
 use tfuse_format::proto::attr_value::Value as Attr;
 use tfuse_ir::{Builder, Origin, Value};
-use tfuse_tensor::{DType, Error, Result, bail, ensure, unsupported};
+use tfuse_tensor::{DType, Error, ErrorKind, Result, Tensor, bail, ensure, unsupported};
 
 /// Attributes that only steer where or how fast TensorFlow runs an op.
 const HINTS: &[&str] =
@@ -90,6 +90,20 @@ impl<'a> Import<'a> {
     pub fn attr<T: FromAttr>(&self, name: &'a str) -> Result<T> {
         self.attrs_read.borrow_mut().push(name);
         self.node.attr(name)
+    }
+
+    /// A tensor attribute. A few bytes of a file can stand for gigabytes, so these have a total.
+    pub fn tensor_attr(&self, name: &'a str) -> Result<Tensor> {
+        let (total, limit) = (&self.importer.expanded_bytes, tfuse_runtime::default_memory_limit() / 2);
+        if total.get() > limit {
+            let message = format_args!("the graph's constants take over {limit} bytes, which is half of the memory");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let tensor: Tensor = self.attr(name)?;
+        if matches!(self.node.raw_attr(name), Some(Attr::Tensor(proto)) if proto.tensor_content.is_empty()) {
+            total.set(total.get() + tensor.byte_size());
+        }
+        Ok(tensor)
     }
 
     /// For an attribute that some forms of the op do not have.

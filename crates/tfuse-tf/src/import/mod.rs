@@ -57,6 +57,8 @@ pub struct Importer<'g> {
     /// The functions that are being inlined.
     open_calls: RefCell<FxHashSet<String>>,
     nodes_lowered: Cell<usize>,
+    /// The memory of the constants that take more of it than they do of the file.
+    expanded_bytes: Cell<usize>,
     stored: stored::Stored,
     /// The strings that the caller feeds, which in a session may name files.
     pub named_files: RefCell<Vec<Value>>,
@@ -80,8 +82,20 @@ impl From<Value> for Edge {
 impl<'g> Importer<'g> {
     pub fn new(graph: Option<&'g Graph>, producer_version: i32, phase: Phase) -> Self {
         let builder = Builder::new(tfuse_eval::fold);
-        let (bodies, nodes_lowered, stored, open_calls, named_files, keep) = Default::default();
-        Self { builder, graph, phase, producer_version, bodies, nodes_lowered, stored, open_calls, named_files, keep }
+        let (bodies, nodes_lowered, expanded_bytes, stored, open_calls, named_files, keep) = Default::default();
+        Self {
+            builder,
+            graph,
+            phase,
+            producer_version,
+            bodies,
+            nodes_lowered,
+            expanded_bytes,
+            stored,
+            open_calls,
+            named_files,
+            keep,
+        }
     }
 
     fn graph(&self) -> Result<&'g Graph> {

@@ -6,7 +6,7 @@ use crate::import::Phase;
 
 #[tf_op("Const", "HostConst")]
 fn constant(cx: &Import) -> Result<Value> {
-    cx.literal(cx.attr::<Tensor>("value")?)
+    cx.literal(cx.tensor_attr("value")?)
 }
 
 /// A placeholder that is fed is never lowered.
