@@ -8,6 +8,7 @@ fn masked(crc: u32) -> u32 {
 }
 
 pub(crate) fn verify_checksum(crc: u32, stored: u32) -> Result<()> {
-    ensure!(masked(crc) == stored, "the file is corrupt: a checksum does not match");
+    // A fuzzer could never get past a checksum.
+    ensure!(masked(crc) == stored || cfg!(fuzzing), "the file is corrupt: a checksum does not match");
     Ok(())
 }

@@ -8,7 +8,7 @@ use tfuse_tensor::{Complex32, Complex64, DType, Element, Error, Result, Tensor};
 use tfuse_tensor::{bail, bf16, element_count, ensure, f16, unsupported};
 
 /// A few bytes of a file can ask for any number of repeats. No constant that is written out in full is larger.
-const MAX_CONSTANT_BYTES: usize = 2 << 30;
+const MAX_CONSTANT_BYTES: usize = if cfg!(fuzzing) { 16 << 20 } else { 2 << 30 };
 
 /// The last listed value repeats to fill the shape; with none listed, the tensor is zeros.
 pub fn tensor_from_proto(proto: &TensorProto) -> Result<Tensor> {

@@ -49,5 +49,5 @@ pub fn default_threads() -> usize {
 /// The physical memory, or the limit of the process's container.
 pub fn default_memory_limit() -> usize {
     static LIMIT: PerProcess<usize> = PerProcess::new(os::memory_bytes);
-    *LIMIT.get()
+    if cfg!(fuzzing) { 16 << 20 } else { *LIMIT.get() }
 }
