@@ -24,8 +24,9 @@ pub fn watch(data: &[u8], target: Target) {
     data.clone_into(&mut INPUT.lock().unwrap());
     _ = catch_unwind(|| {
         let Err(error) = target(data).map_err(|error| error.to_string()) else { return };
-        // The compiler's checks on its own work.
-        assert!(!error.contains("after the pass '"), "{error}");
-        assert!(!error.contains("a kernel would touch"), "{error}");
+        // The compiler's checks on its own work. An error may also quote its input.
+        let says = |words| error.contains(words) && !String::from_utf8_lossy(data).contains(words);
+        assert!(!says("after the pass '"), "{error}");
+        assert!(!says("a kernel would touch"), "{error}");
     });
 }

@@ -88,8 +88,10 @@ impl Lowering<'_, '_, '_> {
 
         let mut arguments = Arguments::default();
         let looped = |index: usize| {
-            views[index]
-                .with_axes(kept.iter().chain(&reduced).map(|axis| (axis.size.clone(), axis.strides[index].clone())))
+            let own = |axis: &Axis| (axis.size.clone(), axis.strides[index].clone());
+            // A reduction of nothing still writes its result, and may read what it repeats.
+            let reduced = reduced.iter().map(own).map(|(size, by)| (if by.is(0) { Dim::ONE } else { size }, by));
+            views[index].with_axes(kept.iter().map(own).chain(reduced))
         };
         let mut accesses = Vec::new();
         for index in 0..operands.len() {
