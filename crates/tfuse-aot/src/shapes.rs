@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::str::FromStr;
 use tfuse::internal::input_position;
 use tfuse_ir::{Function, Op};
-use tfuse_tensor::{Error, ErrorKind, Result, bail, element_count, ensure};
-use tfuse_tf::{Endpoint, Extent, Fallback, Graph, Port};
+use tfuse_tensor::{Error, Result, bail, element_count, ensure};
+use tfuse_tf::{Endpoint, Extent, Graph, Port};
 
 const MAX_TRIED_SIZE: i64 = 256;
 
@@ -56,8 +56,7 @@ pub struct Imported {
 
 pub fn import(graph: &mut Graph, options: &Options) -> Result<Imported> {
     let Options { signature, feed, fetch, .. } = options;
-    let has_key = signature.is_some() || graph.file().folder.is_some() && fetch.is_none();
-    let key = has_key.then(|| graph.signature_key(signature.as_deref())).transpose()?;
+    let key = graph.chosen_key(signature.as_deref(), fetch.as_deref())?;
     let mut endpoint = graph.exported_endpoint(key, feed.as_deref(), fetch.as_deref())?;
     let mut given = HashMap::new();
     for InputShape { input, sizes } in &options.shapes {
@@ -74,16 +73,11 @@ pub fn import(graph: &mut Graph, options: &Options) -> Result<Imported> {
     graph.restrict_to(std::slice::from_ref(&endpoint))?;
     graph.settle_ranks(&mut endpoint);
 
-    let mut imported = import_sharing(graph, &endpoint, &given);
-    // An optional input, such as a learning phase, may be all that leads to the ops for training.
-    let is_required = |port: &Port| !matches!(port.fallback, Some(Fallback::Unfed));
-    if imported.as_ref().is_err_and(|it| it.kind() == ErrorKind::Unsupported)
-        && !endpoint.inputs.iter().all(is_required)
-    {
-        endpoint.inputs.retain(is_required);
-        imported = import_sharing(graph, &endpoint, &given);
-    }
-    let (sizes, function) = imported?;
+    let (endpoint, (sizes, function)) = endpoint.with_supported_inputs(|is_fed| {
+        let mut fed = endpoint.clone();
+        fed.inputs.retain(is_fed);
+        import_sharing(graph, &fed, &given).map(|imported| (fed, imported))
+    })?;
     for node in function.body.nodes.iter().map(|&id| &function[id]) {
         if let Op::Fail(failure) = &node.op {
             return Err(failure.error().at(&node.origin).at("every call would fail"));

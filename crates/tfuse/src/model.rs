@@ -33,8 +33,7 @@ impl Model {
             let compiler = Compiler::new(options.threads)?;
             let graph = options.open(path)?;
             let LoadOptions { signature, feed, fetch, .. } = options;
-            let has_key = signature.is_some() || graph.file().folder.is_some() && fetch.is_none();
-            let key = has_key.then(|| known_key(&graph, signature.as_deref())).transpose()?;
+            let key = graph.chosen_key(signature.as_deref(), fetch.as_deref()).map_err(unknown_signature)?;
             let endpoint = graph.endpoint(key, feed.as_deref(), fetch.as_deref());
             let chosen = endpoint.and_then(|endpoint| Signature::compile(&graph, &compiler, endpoint));
             Ok(Self {
@@ -90,7 +89,8 @@ impl Model {
             return Ok(&self.chosen);
         }
         let position = self.signatures.binary_search_by_key(&key, |(key, _)| key);
-        let position = position.or_else(|position| known_key(&self.graph, Some(key)).map(|_| position))?;
+        let position =
+            position.or_else(|at| self.graph.signature_key(Some(key)).map(|_| at)).map_err(unknown_signature)?;
         let compile = || {
             let endpoint = self.graph.signature(Some(key));
             endpoint
@@ -106,8 +106,8 @@ impl Model {
     }
 }
 
-fn known_key<'g>(graph: &'g Graph, key: Option<&str>) -> Result<&'g str> {
-    graph.signature_key(key).map_err(|error| Error::new(ErrorKind::UnknownSignature, error))
+fn unknown_signature(error: tfuse_tensor::Error) -> Error {
+    Error::new(ErrorKind::UnknownSignature, error)
 }
 
 impl fmt::Debug for Model {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tfuse_format::proto::tensor_info::Encoding;
 use tfuse_format::proto::{DataType, SignatureDef, TensorInfo};
 use tfuse_format::{dtype_from_proto, shape_from_proto, tensor_from_proto};
-use tfuse_tensor::{DType, Result, bail, ensure};
+use tfuse_tensor::{DType, ErrorKind, Result, bail, ensure};
 
 const DEFAULT_KEY: &str = "serving_default";
 
@@ -36,10 +36,30 @@ impl Graph {
         }
     }
 
+    /// As [`Self::signature_key`]. Unless one is named, a GraphDef and fetched tensors take no signature.
+    pub fn chosen_key(&self, key: Option<&str>, fetch: Option<&[String]>) -> Result<Option<&str>> {
+        let has_key = key.is_some() || self.file().folder.is_some() && fetch.is_none();
+        has_key.then(|| self.signature_key(key)).transpose()
+    }
+
     pub fn signature(&self, key: Option<&str>) -> Result<Endpoint> {
         let key = self.signature_key(key)?;
         let endpoint = endpoint(&Tensors::of(self)?, &self.meta().signature_def[key]);
         endpoint.map_err(|error| error.at(format_args!("signature '{key}'")))
+    }
+}
+
+impl Endpoint {
+    /// Tells `work` which inputs to feed: all, or if that is unsupported, only those that a call must give.
+    /// An optional input, such as a learning phase, may be all that leads to the ops for training.
+    pub fn with_supported_inputs<T>(&self, work: impl Fn(fn(&Port) -> bool) -> Result<T>) -> Result<T> {
+        let is_required: fn(&Port) -> bool = |port| !matches!(port.fallback, Some(Fallback::Unfed));
+        match work(|_| true) {
+            Err(error) if error.kind() == ErrorKind::Unsupported && !self.inputs.iter().all(is_required) => {
+                work(is_required)
+            }
+            result => result,
+        }
     }
 }
 

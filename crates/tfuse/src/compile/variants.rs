@@ -11,8 +11,8 @@ use itertools::izip;
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 use tfuse_ir::{Function, Op};
-use tfuse_tensor::{ErrorKind, Result, TensorView};
-use tfuse_tf::{Endpoint, Fallback, Graph, Port};
+use tfuse_tensor::{Result, TensorView};
+use tfuse_tf::{Endpoint, Graph, Port};
 
 /// The variants of a chain that may take dimensions to be equal.
 const SHARING_VARIANTS: usize = 4;
@@ -56,16 +56,7 @@ impl Variants {
     pub fn new(graph: Arc<Graph>, compiler: Compiler, endpoint: Endpoint) -> Result<Self> {
         let mut variants =
             Self { graph, endpoint: Arc::new(endpoint), compiler, declared: None, others: Cache::default() };
-        let is_required = |port: &Port| !matches!(port.fallback, Some(Fallback::Unfed));
-        variants.declared = match variants.prepare(|_| true) {
-            // An optional input, such as a learning phase, may be all that leads to the ops for training.
-            Err(error)
-                if error.kind() == ErrorKind::Unsupported && !variants.endpoint.inputs.iter().all(is_required) =>
-            {
-                variants.prepare(is_required)
-            }
-            prepared => prepared,
-        }?;
+        variants.declared = variants.endpoint.with_supported_inputs(|is_fed| variants.prepare(is_fed))?;
         Ok(variants)
     }
 
