@@ -79,6 +79,8 @@ impl Store for Slices {
             values.bool_val.len(),
             values.int_val.len(),
             values.int64_val.len(),
+            values.uint32_val.len(),
+            values.uint64_val.len(),
             values.half_val.len(),
             values.float_val.len(),
             values.double_val.len(),

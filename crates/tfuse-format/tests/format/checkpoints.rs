@@ -4,8 +4,9 @@ use prost::encoding::encode_varint;
 use std::fs;
 use std::path::Path;
 use tempfile::tempdir;
-use tfuse_format::proto::{BundleEntryProto, BundleHeaderProto, Message};
-use tfuse_format::{Checkpoint, Weights, dtype_to_proto};
+use tfuse_format::proto::{BundleEntryProto, BundleHeaderProto, Message, TensorSliceProto};
+use tfuse_format::proto::{SavedSlice, SavedSliceMeta, SavedTensorSliceMeta, SavedTensorSlices};
+use tfuse_format::{Checkpoint, Weights, dtype_to_proto, tensor_to_listed_proto};
 use tfuse_tensor::{DType, Result, Tensor};
 
 const DATA: &str = "dtypes.data-00000-of-00001";
@@ -143,10 +144,13 @@ fn masked_checksum(bytes: &[u8]) -> u32 {
 }
 
 fn block(records: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let records = records
-        .iter()
-        .flat_map(|(key, value)| [&[0, key.len() as u8, value.len() as u8], key.as_bytes(), value].concat());
-    records.chain([0, 0, 0, 0, 1, 0, 0, 0]).collect()
+    let mut block = Vec::new();
+    for (key, value) in records {
+        [0, key.len(), value.len()].into_iter().for_each(|size| encode_varint(size as u64, &mut block));
+        block.extend([key.as_bytes(), value].concat());
+    }
+    block.extend([0, 0, 0, 0, 1, 0, 0, 0]);
+    block
 }
 
 /// Appends a block, and returns its handle.
@@ -161,6 +165,33 @@ fn push_compressed(file: &mut Vec<u8>, plain: &[u8]) -> Vec<u8> {
     handle
 }
 
+/// A compressed block for each record.
+fn table(records: [(&str, Vec<u8>); 2]) -> Vec<u8> {
+    let mut file = Vec::new();
+    let index = records.map(|(key, value)| (key, push_compressed(&mut file, &block(&[(key, value)]))));
+    let mut footer = push_compressed(&mut file, &block(&[]));
+    footer.extend(push_compressed(&mut file, &block(&index)));
+    footer.resize(40, 0);
+    file.extend(footer.into_iter().chain(0xdb47_7524_8b80_fb57_u64.to_le_bytes()));
+    file
+}
+
+#[test]
+fn a_v1_checkpoint_may_hold_any_dtype() {
+    let folder = tempdir().unwrap();
+    for tensor in every_dtype() {
+        let (name, values) = ("x".to_owned(), tensor_to_listed_proto(&tensor).unwrap());
+        let whole = TensorSliceProto { extent: vec![Default::default(); tensor.rank()] };
+        let (shape, slice) = (values.tensor_shape.clone(), vec![whole.clone()]);
+        let listed = SavedSliceMeta { name: name.clone(), shape, r#type: values.dtype, slice };
+        let meta = Some(SavedTensorSliceMeta { tensor: vec![listed], versions: None });
+        let data = Some(SavedSlice { name, slice: Some(whole), data: Some(values) });
+        let [first, second] = [SavedTensorSlices { meta, data: None }, SavedTensorSlices { meta: None, data }];
+        let path = write(folder.path(), "old", table([("", first.encode_to_vec()), ("x", second.encode_to_vec())]));
+        assert_eq!(read_all(&path).unwrap(), [tensor]);
+    }
+}
+
 /// TensorFlow reads compressed indexes but does not write them, so this one is made here.
 #[test]
 fn an_index_may_have_several_compressed_blocks() {
@@ -169,16 +200,8 @@ fn an_index_may_have_several_compressed_blocks() {
     let (dtype, crc32c) = (dtype_to_proto(DType::F32), masked_checksum(&data));
     let entry = BundleEntryProto { dtype, size: 4, crc32c, ..Default::default() };
 
-    let mut file = Vec::new();
-    let blocks = [("", header.encode_to_vec()), ("x", entry.encode_to_vec())];
-    let index = blocks.map(|(key, value)| (key, push_compressed(&mut file, &block(&[(key, value)]))));
-    let mut footer = push_compressed(&mut file, &block(&[]));
-    footer.extend(push_compressed(&mut file, &block(&index)));
-    footer.resize(40, 0);
-    file.extend(footer.into_iter().chain(0xdb47_7524_8b80_fb57_u64.to_le_bytes()));
-
     let folder = tempdir().unwrap();
-    write(folder.path(), "packed.index", file);
+    write(folder.path(), "packed.index", table([("", header.encode_to_vec()), ("x", entry.encode_to_vec())]));
     write(folder.path(), "packed.data-00000-of-00001", data);
     assert_eq!(read_all(&folder.path().join("packed")).unwrap(), [Tensor::scalar(2.5f32)]);
 }
