@@ -16,7 +16,7 @@ mod whole;
 
 pub use checkpoint::Checkpoint;
 pub use files::{Weights, model_path};
-pub use model::{ModelFile, graph_as_text};
+pub use model::{GRAPH_VERSION, ModelFile, check_graph_version, graph_as_text};
 pub use op_signatures::{op_names, op_signature};
 pub use records::Records;
 pub use tensors::{tensor_from_proto, tensor_to_listed_proto, tensor_to_proto};

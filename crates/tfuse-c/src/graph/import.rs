@@ -1,7 +1,7 @@
 //! Adding a `GraphDef`'s nodes to a graph: all of them, or on any fault none.
 
 use super::names::Names;
-use super::{GRAPH_VERSION, Node, Nodes, Operation, Port, Source};
+use super::{Node, Nodes, Operation, Port, Source};
 use crate::attrs::Attr;
 use crate::error::{Error, Result, ensure, fail};
 use crate::signature::{blame, check_inputs};
@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::mem::take;
 use std::sync::Arc;
 use tfuse_format::proto::{GraphDef, NodeDef};
-use tfuse_format::shape_from_proto;
+use tfuse_format::{check_graph_version, shape_from_proto};
 use tfuse_tf::TensorName;
 
 /// The index that stands for a node as a control input.
@@ -62,8 +62,7 @@ impl Nodes {
     pub fn import(&mut self, file: GraphDef, options: &ImportOptions) -> Result<Imported> {
         options.error.clone().map_or(Ok(()), Err)?;
         let (mut defs, versions) = (file.node, file.versions.unwrap_or_default());
-        let is_readable = versions.min_consumer <= GRAPH_VERSION && !versions.bad_consumers.contains(&GRAPH_VERSION);
-        ensure!(is_readable, "the graph cannot be read at version {GRAPH_VERSION} of the format");
+        check_graph_version(&versions)?;
         let mut library = self.library.clone();
         library.add_all(file.library.unwrap_or_default())?;
 

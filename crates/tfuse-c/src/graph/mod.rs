@@ -23,11 +23,9 @@ use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
+use tfuse_format::GRAPH_VERSION;
 use tfuse_format::proto::{GraphDef, NodeDef, VersionDef};
 use tfuse_tf::Known;
-
-/// The version of the graph format that TensorFlow 2.21 writes.
-pub const GRAPH_VERSION: i32 = 2474;
 
 pub fn version() -> VersionDef {
     VersionDef { producer: GRAPH_VERSION, ..VersionDef::default() }

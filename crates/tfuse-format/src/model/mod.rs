@@ -4,7 +4,7 @@ mod decode;
 mod mistakes;
 
 use crate::files::{Source, Weights, entry_names, parent_folder};
-use crate::proto::{GraphDef, MetaGraphDef, SavedModel};
+use crate::proto::{GraphDef, MetaGraphDef, SavedModel, VersionDef};
 use bytes::Bytes;
 use decode::decode;
 pub use decode::graph_as_text;
@@ -15,6 +15,9 @@ use tfuse_tensor::{Error, Result, bail, ensure};
 
 /// Protocol buffers' own limit.
 const MAX_FILE_BYTES: u64 = 2 << 30;
+
+/// The version of the graph format that TensorFlow 2.21 writes.
+pub const GRAPH_VERSION: i32 = 2474;
 
 const SAVED_MODEL_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
@@ -69,6 +72,8 @@ impl ModelFile {
         } else {
             as_graph().or_else(|error: Error| as_saved_model().or(Err(error)))?
         };
+        let mut versions = meta_graphs.iter().filter_map(|meta| meta.graph_def.as_ref()?.versions.as_ref());
+        versions.try_for_each(check_graph_version)?;
         Ok(Self { meta_graphs, folder, path: path.to_owned(), version: None })
     }
 
@@ -98,6 +103,16 @@ impl ModelFile {
             ),
         }
     }
+}
+
+/// A writer raises the least version of a reader when older ones would take its graph to mean something else.
+pub fn check_graph_version(versions: &VersionDef) -> Result<()> {
+    let is_readable = versions.min_consumer <= GRAPH_VERSION && !versions.bad_consumers.contains(&GRAPH_VERSION);
+    ensure!(
+        is_readable,
+        "the graph cannot be read at version {GRAPH_VERSION} of the format, which is TensorFlow 2.21's"
+    );
+    Ok(())
 }
 
 fn tag_set(tags: &[String]) -> BTreeSet<&str> {

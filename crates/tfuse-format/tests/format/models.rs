@@ -63,6 +63,18 @@ fn content_counts_for_more_than_the_name() {
 }
 
 #[test]
+fn a_graph_may_rule_out_its_reader() {
+    let folder = tempdir().unwrap();
+    let open = |versions: &str| {
+        let text = format!("node {{ name: 'a' op: 'NoOp' }} versions {{ producer: 9000 {versions} }}");
+        ModelFile::open(write(folder.path(), "new.pbtxt", text))
+    };
+    assert!(open("min_consumer: 2474 bad_consumers: 2473").is_ok());
+    assert_fails(open("min_consumer: 2475"), &["new.pbtxt", "version 2474"]);
+    assert_fails(open("bad_consumers: 2474"), &["new.pbtxt", "version 2474"]);
+}
+
+#[test]
 fn the_newest_version_is_taken() {
     let folder = tempdir().unwrap();
     for name in ["9/saved_model.pb", "0010/saved_model.pb", "tmp-11/saved_model.pb", "12"] {
