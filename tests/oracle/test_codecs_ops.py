@@ -28,28 +28,31 @@ def jpeg(height=37, width=53, channels=3, **options):
     return tf.io.encode_jpeg(photo(height, width, channels), **options).numpy()
 
 
-def cmyk_jpeg(adobe):
-    """Four components of one block each, in flat colours."""
+def cmyk_jpeg(adobe, blocks=1, first_sampling=0x11):
+    """Four components, in a row of blocks of flat colours."""
 
     def segment(marker, body):
         return bytes([0xFF, marker]) + struct.pack(">H", len(body) + 2) + body
 
     one_code = b"\x01" + bytes(15)
-    bits = "".join(f"0{level:06b}0" for level in (40, 7, 55, 33))
+    bits = "".join(f"0{level:06b}0" for level in (40, 7, 55, 33)) * blocks
+    components = b"".join(bytes([i, first_sampling if i == 1 else 0x11, 0]) for i in range(1, 5))
     return b"".join(
         [
             b"\xff\xd8",
             segment(0xEE, b"Adobe\x00\x64" + bytes(4) + bytes([adobe])) if adobe is not None else b"",
             segment(0xDB, b"\x00" + b"\x08" * 64),
-            segment(0xC0, struct.pack(">BHHB", 8, 5, 6, 4) + b"".join(bytes([i, 0x11, 0]) for i in range(1, 5))),
+            segment(0xC0, struct.pack(">BHHB", 8, 5, 8 * blocks - 2, 4) + components),
             segment(0xC4, b"\x00" + one_code + b"\x06" + b"\x10" + one_code + b"\x00"),
             segment(0xDA, b"\x04" + b"".join(bytes([i, 0]) for i in range(1, 5)) + b"\x00\x3f\x00"),
-            int(bits, 2).to_bytes(4, "big") + b"\xff\xd9",
+            int(bits, 2).to_bytes(4 * blocks, "big") + b"\xff\xd9",
         ]
     )
 
 
-def png(colour, depth, extra=(), size=(5, 7)):
+def png(colour, depth, extra=(), size=(5, 7), late=()):
+    """The `late` chunks follow the palette."""
+
     def chunk(name, body):
         return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
 
@@ -64,6 +67,7 @@ def png(colour, depth, extra=(), size=(5, 7)):
         *extra[:early],
         *palette,
         *extra[early:],
+        *late,
         (b"IDAT", zlib.compress(rows.tobytes())),
         (b"IEND", b""),
     ]
@@ -107,6 +111,15 @@ def test_jpeg_is_exact(ratio, fancy, method):
 
 def test_cmyk_jpeg():
     each_agrees(lambda file: [tf.io.decode_jpeg(file), tf.io.extract_jpeg_shape(file)], map(cmyk_jpeg, [None, 0, 2]))
+
+
+def test_cropped_cmyk_jpeg():
+    agrees(lambda file: tf.io.decode_and_crop_jpeg(file, [1, 11, 3, 9]), cmyk_jpeg(0, blocks=3))
+
+
+def test_cmyk_jpeg_with_coarse_black():
+    with pytest.raises(tfuse.Error, match="sampled"):
+        Graph(tf.io.decode_jpeg, [as_array(cmyk_jpeg(0, 2, 0x21))], "static").run_tfuse()
 
 
 @pytest.mark.parametrize("window", [[0, 0, 37, 53], [3, 5, 20, 11], [16, 16, 16, 16], [17, 35, 20, 18], [9, 33, 1, 5]])
@@ -160,6 +173,24 @@ def test_png(channels, dtype):
     files += [png(2, 8, [(b"sRGB", b"\x00")]), png(6, 8, [(b"gAMA", struct.pack(">I", 60000))])]
     files += [png(3, 8, [(b"sRGB", b"\x00")])]
     each_agrees(lambda file: tf.io.decode_png(file, channels, dtype), files)
+
+
+@pytest.mark.parametrize("channels", [0, 1, 4])
+def test_png_chunks_that_count_for_nothing(channels):
+    frame = struct.pack(">5I2H2B", 0, 3, 2, 0, 0, 1, 1, 0, 0)
+    files = [png(colour, 8, [(b"tRNS", bytes(8))]) for colour in (0, 2)]
+    files += [png(3, 2, [(b"tRNS", bytes(5))]), png(3, 8, late=[(b"gAMA", struct.pack(">I", 45455))])]
+    files += [png(2, 8, [(b"acTL", struct.pack(">II", 1, 0)), (b"fcTL", frame)])]
+    each_agrees(lambda file: tf.io.decode_png(file, channels), files)
+
+
+def test_png_with_a_gamma_near_one():
+    gammas = [94999, 95000, 95237, 95238, 105000, 105001, 105263, 105264]
+    each_agrees(lambda file: tf.io.decode_png(file, 1), [png(2, 8, [(b"gAMA", struct.pack(">I", it))]) for it in gammas])
+
+
+def test_png_with_part_of_a_colour():
+    refuses(tf.io.decode_png, png(3, 8, [(b"PLTE", bytes(31))]), match="palette has 31 bytes")
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

@@ -3,6 +3,7 @@
 use super::{contents, invalid};
 use crate::arguments;
 use crate::indexing::sizes;
+use itertools::Itertools;
 use libjpeg_turbo_rs::{DctMethod, Decoder, Encoder, MarkerSaveConfig, PixelFormat, ScalingFactor, Subsampling};
 use serde::{Deserialize, Serialize};
 use tfuse_eval::layout::{Span, slice};
@@ -36,6 +37,13 @@ pub fn decode(
     if header.precision != 8 || header.is_lossless {
         unsupported!("only lossy JPEG images with 8 bits a sample are supported");
     }
+    // Of four components, the decoder enlarges only the middle two, and those alike.
+    let sampling = header.components.iter().map(|it| (it.horizontal_sampling, it.vertical_sampling));
+    if let Some((first, second, third, black)) = sampling.collect_tuple()
+        && (black != first || third != second || second.0 > first.0 || second.1 > first.1)
+    {
+        unsupported!("a CMYK JPEG image whose components are sampled in this way is not supported");
+    }
     let stored = header.components.len();
     // The decoder may hold every coefficient, in two bytes, beside its planes and its result.
     budget.admit_tensor(DType::U32, &[header.height.into(), header.width.into(), stored])?;
@@ -51,10 +59,12 @@ pub fn decode(
     decoder.set_dct_method(if options.accurate { DctMethod::IsLow } else { DctMethod::IsFast });
     decoder.set_fast_upsample(!options.smooth_chroma);
     decoder.set_block_smoothing(true);
-    let width = match window {
-        Some(window) => crop(&mut decoder, window)?,
-        None => decoder.output_width(),
-    };
+    let window = window.map(|window| checked_window(&decoder, window)).transpose()?;
+    // The decoder would crop four components from their left edge.
+    let cropped = window.filter(|_| format != PixelFormat::Cmyk);
+    if let Some([top, left, height, width]) = cropped {
+        decoder.set_crop_region(left, top, width, height);
+    }
     if format == PixelFormat::Cmyk {
         decoder = decoder.with_save_markers(MarkerSaveConfig::Specific(vec![ADOBE_MARKER]));
     }
@@ -62,11 +72,12 @@ pub fn decode(
     let is_inverted = image.saved_markers.iter().any(|marker| marker.data.starts_with(b"Adobe"));
     let pixels = if format == PixelFormat::Cmyk { cmyk_to_rgb(&image.data, is_inverted) } else { image.data };
     let pixels = Tensor::new(&[1, image.height, image.width, channels], pixels)?;
-    if image.width <= width {
+    let Some([top, left, height, width]) = window.filter(|window| window[2..] != [image.height, image.width]) else {
         return Ok(pixels);
-    }
+    };
     // A cropped image starts at the edge of a block.
-    let spans = [(0, 1), (0, image.height), (image.width - width, width), (0, channels)];
+    let (top, left) = if cropped.is_some() { (0, image.width.saturating_sub(width)) } else { (top, left) };
+    let spans = [(0, 1), (top, height), (left, width), (0, channels)];
     slice(&pixels, &spans.map(|(start, size)| Span::new(start, size)), budget)
 }
 
@@ -81,8 +92,8 @@ fn cmyk_to_rgb(inks: &[u8], is_inverted: bool) -> Vec<u8> {
     inks.as_chunks().0.iter().flat_map(colour).collect()
 }
 
-/// Returns the window's width.
-fn crop(decoder: &mut Decoder, window: &Tensor) -> Result<usize> {
+/// The top, the left, the height and the width.
+fn checked_window(decoder: &Decoder, window: &Tensor) -> Result<[usize; 4]> {
     let whole = [decoder.output_height(), decoder.output_width()];
     let (&[top @ (0..), left @ (0..), height @ (1..), width @ (1..)], 1) = (window.as_slice::<i32>()?, window.rank())
     else {
@@ -91,8 +102,7 @@ fn crop(decoder: &mut Decoder, window: &Tensor) -> Result<usize> {
     let window @ [top, left, height, width] = [top, left, height, width].map(|size| size as usize);
     let fits = top + height <= whole[0] && left + width <= whole[1];
     ensure!(fits, "the crop window {window:?} does not fit in an image of size {whole:?}");
-    decoder.set_crop_region(left, top, width, height);
-    Ok(width)
+    Ok(window)
 }
 
 /// `(contents) -> [height, width, channels]`, of the given dtype.

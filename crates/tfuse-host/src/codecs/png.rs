@@ -5,13 +5,14 @@ use crate::{arguments, zeroed};
 use itertools::Itertools;
 use png::{BitDepth, ColorType, Decoder, DeflateCompression, Encoder, EncodingError, Info, Transformations};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::io::Cursor;
 use tfuse_ir::HostOp;
 use tfuse_tensor::{Budget, Bytes, DType, Result, Tensor, bail, ensure, unsupported};
 
 /// The result is `[1, height, width, channels]`, of uint16 if it is to be `wide` and otherwise of uint8.
 pub fn decode(file: &[u8], channels: usize, wide: bool, budget: &Budget) -> Result<Tensor> {
-    let mut decoder = Decoder::new(Cursor::new(file));
+    let mut decoder = Decoder::new(Cursor::new(as_libpng_reads(file)?));
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     let header = decoder.read_header_info().map_err(invalid("PNG"))?;
@@ -51,6 +52,40 @@ pub fn decode(file: &[u8], channels: usize, wide: bool, budget: &Budget) -> Resu
     Tensor::new(&shape, levels.map(|level| (level >> 8) as u8).collect())
 }
 
+/// The file without the chunks that libpng passes over, and that the decoder here would heed.
+fn as_libpng_reads(file: &[u8]) -> Result<Cow<'_, [u8]>> {
+    const SIGNATURE_BYTES: usize = 8;
+    /// A chunk's size, name and checksum.
+    const FRAME_BYTES: usize = 12;
+    let Some(&[.., bits, colour]) = file.first_chunk::<26>() else { return Ok(file.into()) };
+    let (colour, (signature, mut rest)) = (ColorType::from_u8(colour), file.split_at(SIGNATURE_BYTES));
+    let (mut kept, mut palette, mut is_whole) = (vec![signature], None, true);
+    while let Some(&[a, b, c, d, ref name @ ..]) = rest.first_chunk::<8>() {
+        let size = u32::from_be_bytes([a, b, c, d]) as usize;
+        let Some(chunk) = rest.split_off(..size.saturating_add(FRAME_BYTES)) else { break };
+        let is_heeded = match (name, colour) {
+            (b"IEND", _) => {
+                kept.push(chunk);
+                break;
+            }
+            (b"PLTE", _) => {
+                let fits = size.is_multiple_of(3) || colour != Some(ColorType::Indexed);
+                ensure!(fits, "invalid PNG: its palette has {size} bytes, which are not three for each colour");
+                palette = Some((size / 3).min(1 << bits.min(8)));
+                true
+            }
+            (b"acTL" | b"fcTL" | b"fdAT", _) => false,
+            (b"gAMA" | b"sRGB", _) => palette.is_none(),
+            (b"tRNS", Some(ColorType::Indexed)) => size <= palette.unwrap_or(0),
+            (b"tRNS", Some(colour)) => size == 2 * colour.samples(),
+            _ => true,
+        };
+        kept.extend(is_heeded.then_some(chunk));
+        is_whole &= is_heeded;
+    }
+    Ok(if is_whole { file.into() } else { kept.concat().into() })
+}
+
 /// How colours become grey.
 enum Grey {
     Truncated,
@@ -66,10 +101,13 @@ impl Grey {
     fn new(info: &Info) -> Result<Self> {
         const SRGB_GAMMA: f32 = 0.45455;
         let gamma = info.srgb.map(|_| SRGB_GAMMA).or(info.gama_chunk.map(|gamma| gamma.into_value()));
+        // libpng takes a power that is near 1 to be 1, in each direction by itself.
+        let matters = |power: f32| !(95_000.0..=105_000.0).contains(&(power * 100_000.0).round());
         let curve = |power: f32| {
-            (0..=u8::MAX).map(|level| (255.0 * (f64::from(level) / 255.0).powf(power.into())).round() as u16).collect()
+            let power = if matters(power) { power.into() } else { 1.0 };
+            (0..=u8::MAX).map(|level| (255.0 * (f64::from(level) / 255.0).powf(power)).round() as u16).collect()
         };
-        match (gamma.filter(|&gamma| gamma > 0.0 && (gamma - 1.0).abs() > 0.05), info.bit_depth) {
+        match (gamma.filter(|&gamma| gamma > 0.0 && (matters(gamma) || matters(gamma.recip()))), info.bit_depth) {
             (None, BitDepth::Sixteen) => Ok(Self::Rounded),
             (None, _) => Ok(Self::Truncated),
             (Some(_), BitDepth::Sixteen) => unsupported!("a 16-bit PNG image with a gamma cannot be made grey"),
