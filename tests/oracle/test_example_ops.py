@@ -171,6 +171,8 @@ def test_older_sequence_ops():
         (lists(xy=[reals(1)]), "has 1 values"),
         (lists(xy=[ids(1, 2)]), "int64 values, not float32"),
         (lists(xy=[]) + example(n=b""), "has 0 values"),
+        (lists(xy=[reals(1, 2) + reals(3, 4)]), "more than one run"),
+        (lists(xy=[field(2, field(1, bytes(8)), b"\x0d" + bytes(4))]), "more than one run"),
     ],
 )
 def test_bad_sequences(serialized, message):

@@ -36,7 +36,7 @@ impl Values {
     }
 
     /// Appends a `BytesList`, `FloatList` or `Int64List`. Like TensorFlow, it reads only the first packed run.
-    fn append(&mut self, mut message: Reader, source: &Bytes) -> Option<()> {
+    fn append(&mut self, message: &mut Reader, source: &Bytes) -> Option<()> {
         match self {
             Self::Strings(strings) => {
                 while !message.is_empty() {
@@ -179,7 +179,12 @@ impl<'a> Column<'a> {
         let kind = KINDS.into_iter().find(|&(field, _)| message.accept(tag(field, DELIMITED)));
         let (_, dtype) = kind.ok_or_else(malformed)?;
         ensure!(dtype == self.feature.dtype, "it holds {dtype} values, not {}", self.feature.dtype);
-        message.delimited().and_then(|list| self.values.append(list, source)).ok_or_else(malformed)
+        let mut list = message.delimited().ok_or_else(malformed)?;
+        self.values.append(&mut list, source).ok_or_else(malformed)?;
+        // TensorFlow passes over what is left of a feature, but not of a step.
+        let is_read = list.is_empty() && message.is_empty();
+        ensure!(is_read || self.step_splits.is_none(), "a step has more than one run of values");
+        Ok(())
     }
 
     /// Appends the results that [`Layout`] lists. `batch` is the shape of the tensor of examples.
