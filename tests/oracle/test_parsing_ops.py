@@ -123,5 +123,5 @@ def test_json_examples():
         none={"floatList": {}},
     )
     agrees(tf.io.decode_json_example, [whole, b"{}", b'{"features": {}}'])
-    for bad in (b"{", b'{"x": 1}', json_example(a={"int64List": {"value": [1.5]}})):
+    for bad in (b"{", b'{"x": 1}', *(json_example(a={"int64List": {"value": [x]}}) for x in (1.5, 1e18))):
         refuses(tf.io.decode_json_example, bad)

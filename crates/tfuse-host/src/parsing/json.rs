@@ -98,8 +98,10 @@ fn encode_float(value: &Value) -> Result<Vec<u8>> {
 }
 
 fn encode_integer(value: &Value) -> Result<Vec<u8>> {
+    /// A larger float may have been rounded to a whole number.
+    const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     let number = number(value)?;
-    let whole = (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64);
+    let whole = (number.fract() == 0.0 && number.abs() <= MAX_EXACT).then_some(number as i64);
     let Some(integer) = value.as_i64().or_else(|| value.as_str()?.parse().ok()).or(whole) else {
         bail!("{value} is not an int64");
     };
