@@ -44,6 +44,10 @@ def ops_of(path):
     return Counter(op_name(model, operator) for graph in model.subgraphs for operator in graph.operators or [])
 
 
+def versions_of(path):
+    return {NAMES[code.builtinCode]: code.version for code in parsed(path).operatorCodes}
+
+
 def relative_error(got, want):
     return float(np.linalg.norm(got.astype("f8") - want) / np.linalg.norm(want))
 

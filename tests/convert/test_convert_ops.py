@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from litert import batches, normal, ops_of, weights
+from litert import batches, normal, ops_of, versions_of, weights
 
 nn = tf.nn
 
@@ -101,6 +101,26 @@ def test_inputs_do_not_have_to_share_a_batch(bench):
 
 def test_an_input_of_unknown_rank(bench):
     bench.check(lambda x: nn.relu(x * 2 + 1), [{"x": normal(3)}, {"x": normal(2, 3, 2)}], x=tf.TensorSpec(None))
+
+
+def test_floats_are_floored_after_dividing_in_float32(bench):
+    calls = [{"a": np.float32([1, -1, 7, 0.9]), "b": np.float32([0.1, 3, -2, 0.3])}]
+    bench.check(lambda a, b: a // b, calls, a=[4], b=[4])
+
+
+@pytest.mark.parametrize(
+    ("op", "version", "function", "x"),
+    [
+        ("TRANSPOSE", 4, tf.transpose, normal(2, 3, 2, 3, 2)),
+        ("TRANSPOSE", 6, tf.transpose, normal(2, 3, 2, 3, 2, 3)),
+        ("TRANSPOSE", 8, tf.transpose, normal(2, 3, 2, 3, 2, 3, 2)),
+        ("MAXIMUM", 3, lambda x: tf.maximum(x, weights(2)), normal(2, 3, 2, 3, 2)),
+        ("SUB", 4, lambda x: 7 - x, np.int64([1, 2**40])),
+    ],
+)
+def test_an_op_states_the_version_that_it_needs(bench, op, version, function, x):
+    path = bench.check(lambda x: function(x), [{"x": x}], x=tf.TensorSpec(x.shape, x.dtype))
+    assert versions_of(path)[op] == version
 
 
 def test_int64_divides_exactly(bench):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.schema_py_generated import TensorType
-from litert import BINARY, RESOLVERS, Runtime, normal, op_name, parsed, relative_error, weights
+from litert import BINARY, NAMES, RESOLVERS, Runtime, normal, op_name, parsed, relative_error, versions_of, weights
 
 nn = tf.nn
 IMAGES = normal(64, 12, 12, 8)
@@ -70,6 +70,7 @@ def test_embedding_tables_shrink(bench, width):
     path = bench.convert(model, "--quantize", "weights")
     assert bench.convert(model).stat().st_size > 3.5 * path.stat().st_size
     assert max(errors(path, embed, np.int32([[0, 3999, 7], [5, 5, 1234]]))) < 0.015
+    assert 2 in {it.version for it in parsed(path).operatorCodes if NAMES[it.builtinCode] == "GATHER"}
 
 
 def test_weights_beyond_float16_stay_float32(bench):
@@ -90,6 +91,17 @@ def test_a_channel_of_tiny_weights_keeps_its_bias(bench):
     path = bench.convert(bench.save(function, x=[None, 16]), "--calibrate", data_file(bench, x=x))
     assert layer_inputs(path) == {TensorType.INT8}
     assert max(errors(path, function, x)) < 0.01
+
+
+def test_a_product_with_finer_steps_than_its_factors_needs_version_3(bench):
+    def rounded(x, most):
+        return tf.quantization.fake_quant_with_min_max_args(x, -most, most)
+
+    def function(x):
+        x = rounded(rounded(x, 8.0) @ weights(4, 4), 64.0)
+        return rounded(x * rounded(x[::-1], 64.0), 8.0)
+
+    assert versions_of(bench.convert(bench.save(function, x=[2, 4]), "--quantize", "int8"))["MUL"] == 3
 
 
 def test_the_ranges_of_fake_quant_nodes_are_honoured(bench):

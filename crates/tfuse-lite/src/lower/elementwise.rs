@@ -93,6 +93,8 @@ impl Lowering<'_> {
                 return Ok(self.select(is_floor, quotient, self.sub(quotient, 1.0)));
             }
             Binary::Div => Builtin::Div,
+            // FLOOR_DIV divides in float64, where 1 / 0.1 of float32 is under 10, and fails on a zero.
+            Binary::FloorDiv if self.dtype(a).is_float() => return Ok(self.unary(Builtin::Floor, self.div(a, b))),
             Binary::FloorDiv => Builtin::FloorDiv,
             Binary::FloorMod => Builtin::FloorMod,
             Binary::Pow => Builtin::Pow,
