@@ -186,7 +186,8 @@ def test_png_chunks_that_count_for_nothing(channels):
 
 def test_png_with_a_gamma_near_one():
     gammas = [94999, 95000, 95237, 95238, 105000, 105001, 105263, 105264]
-    each_agrees(lambda file: tf.io.decode_png(file, 1), [png(2, 8, [(b"gAMA", struct.pack(">I", it))]) for it in gammas])
+    files = [png(2, 8, [(b"gAMA", struct.pack(">I", gamma))]) for gamma in gammas]
+    each_agrees(lambda file: tf.io.decode_png(file, 1), files)
 
 
 def test_png_with_part_of_a_colour():
