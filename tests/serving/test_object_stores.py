@@ -1,12 +1,13 @@
 """Base paths in a local stand-in for S3. Every client has its endpoint and keys, so none looks for a cloud."""
 
 import json
+import subprocess
 
 import boto3
 import botocore.config
 import pytest
 from moto.server import ThreadedMotoServer
-from served import free_ports, model_list, publish, wait_for
+from served import BINARY, free_ports, model_list, publish, wait_for
 
 KEYS = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_REGION": "us-east-1"}
 
@@ -31,7 +32,7 @@ def store():
 
 def upload(store, model, prefix, leave_out=None):
     # Consoles store an empty object for each folder.
-    files = {f"{prefix}/": b"", f"{prefix}/variables/": b""}
+    files = {f"{prefix}/{folder}": b"" for folder in ("", "assets/", "variables/")}
     files |= {f"{prefix}/{path.relative_to(model)}": path.read_bytes() for path in model.rglob("*") if path.is_file()}
     for key, content in files.items():
         if key.rpartition("/")[2] != leave_out:
@@ -73,3 +74,12 @@ def test_a_missing_bucket_stalls_no_other_model(store, start, scale, tmp_path):
     (tmp_path / "models").write_text(model_list(absent="s3://absent/m", m=publish(scale(1), tmp_path / "m", 1).parent))
     server = start(f"--model_config_file={tmp_path}/models", environment=environment("aws", store.meta.endpoint_url))
     assert (server.factor(), "NoSuchBucket" in server.get("/v1/models/absent")[1]["error"]) == (1, True)
+
+
+def test_a_lock_of_a_folder_holds_for_its_copy_in_a_bucket(store, start, scale, tmp_path):
+    version = publish(scale(1), tmp_path / "m", 1)
+    (version / "empty").touch()
+    subprocess.run([BINARY, "lock", "m"], cwd=tmp_path, check=True, timeout=60)
+    upload(store, version, "locked/m/1")
+    flags = ["--model_name=m", "--model_base_path=s3://models/locked/m", f"--locked={tmp_path}/tfuse.lock"]
+    assert start(*flags, environment=environment("aws", store.meta.endpoint_url)).factor() == 1

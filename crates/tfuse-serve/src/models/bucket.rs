@@ -1,6 +1,6 @@
 //! Base paths in S3, Google Cloud Storage and Azure Blob Storage. Credentials come from the environment.
 
-use super::store::{Listing, MAX_FILES, Stamp};
+use super::store::{Listing, MAX_FILES, Stamp, check_count};
 use anyhow::{Context, Result, anyhow};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3Builder;
@@ -73,17 +73,36 @@ impl Bucket {
             let path: PathBuf = object.location.prefix_match(&folder)?.map(|part| part.as_ref().to_owned()).collect();
             Some((path, Stamp { size: object.size, changed: object.last_modified.into(), e_tag: object.e_tag }))
         };
-        Ok(Listing(objects.map_err(|error| self.explain(&error))?.into_iter().filter_map(file).collect()))
+        let objects = objects.map_err(|error| self.explain(&error))?;
+        check_count(objects.len(), &self.place(child))?;
+        let mut files = Listing(objects.into_iter().filter_map(file).collect());
+        self.drop_folders(child, &mut files).await.map(|()| files)
+    }
+
+    /// Consoles and TensorFlow store an empty object for each folder, and a listing drops the slash that marks it.
+    async fn drop_folders(&self, child: &str, Listing(files): &mut Listing) -> Result<()> {
+        let empty: Vec<_> = files.iter().filter(|(_, stamp)| stamp.size == 0).map(|(path, _)| path.clone()).collect();
+        for path in empty {
+            let next = files.range::<PathBuf, _>(&path..).nth(1);
+            let has_children = next.is_some_and(|(next, _)| next.starts_with(&path));
+            if has_children || !self.exists(&self.key(child, &path)?).await? {
+                files.remove(&path);
+            }
+        }
+        Ok(())
+    }
+
+    async fn exists(&self, key: &Key) -> Result<bool> {
+        match self.client.head(key).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            found => found.map(|_| true).map_err(|error| self.explain(&error)),
+        }
     }
 
     pub async fn download(&self, child: &str, files: &Listing, folder: &Path) -> Result<()> {
-        // Backwards, so that a folder is there before the empty object that some tools store under its name.
-        for (relative, stamp) in files.0.iter().rev() {
-            let path = folder.join(relative);
-            if !path.is_dir() {
-                let copied = self.copy(&self.key(child, relative)?, stamp.size, &path).await;
-                copied.with_context(|| format!("cannot download {}/{}", self.place(child), relative.display()))?;
-            }
+        for (relative, stamp) in &files.0 {
+            let copied = self.copy(&self.key(child, relative)?, stamp.size, &folder.join(relative)).await;
+            copied.with_context(|| format!("cannot download {}/{}", self.place(child), relative.display()))?;
         }
         Ok(())
     }

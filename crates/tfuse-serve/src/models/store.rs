@@ -149,13 +149,12 @@ impl Store {
     }
 
     pub async fn list(&self, child: &str) -> Result<Listing> {
+        if let Self::Bucket(bucket) = self {
+            return bucket.files(child).await;
+        }
         let place = self.place(child);
-        let files = match self {
-            Self::Bucket(bucket) => bucket.files(child).await?,
-            _ => spawn_blocking(move || files_in(Path::new(&place))).await?,
-        };
-        ensure!(files.0.len() <= MAX_FILES, "{} holds more than {MAX_FILES} files", self.place(child));
-        Ok(files)
+        let files = spawn_blocking(move || files_in(Path::new(&place))).await?;
+        check_count(files.0.len(), &self.place(child)).map(|()| files)
     }
 
     pub async fn fetch(&self, child: &str, files: &Listing) -> Result<Local> {
@@ -164,6 +163,11 @@ impl Store {
         bucket.download(child, files, folder.path()).await?;
         Ok(Local { path: folder.path().to_owned(), copy: Some(folder) })
     }
+}
+
+pub(super) fn check_count(files: usize, place: &str) -> Result<()> {
+    ensure!(files <= MAX_FILES, "{place} holds more than {MAX_FILES} files");
+    Ok(())
 }
 
 fn folders_in(base: &Path) -> Result<Vec<String>> {
