@@ -1,6 +1,7 @@
 """Limits, deadlines and stalled clients. After each, the server must go on answering."""
 
 import gzip
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -93,6 +94,17 @@ def test_deadlines_and_departures_stop_the_work(start_various):
         call.result(0.2)
     call.cancel()
     assert server.predict("v", "count", n=1)["calls"] == 1
+
+
+def test_calls_that_time_out_unread_do_not_end_their_connection(start_various):
+    server, request = start_various(), predict_request("v", "int32", x=5)
+    assert answers(server)
+    server.process.send_signal(signal.SIGSTOP)
+    patient = server.predictions.Predict.future(request, timeout=60)
+    hasty = [server.predictions.Predict.future(request, timeout=0.5) for _ in range(100)]
+    assert {call.code() for call in hasty} == {grpc.StatusCode.DEADLINE_EXCEEDED}
+    server.process.send_signal(signal.SIGCONT)
+    assert patient.result().outputs["y"].int_val == [5]
 
 
 def test_a_full_queue_refuses(start_various):

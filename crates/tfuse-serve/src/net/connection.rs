@@ -187,6 +187,8 @@ impl Door {
             .timer(TokioTimer::new())
             .keep_alive_interval(Duration::from_secs(60))
             .max_concurrent_streams(MAX_STREAMS);
+        // By default, 21 calls that time out before they are read end the connection, with all its other calls.
+        builder.max_pending_accept_reset_streams(MAX_STREAMS as usize);
         builder.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(4 * WINDOW_BYTES);
         let connection = builder.serve_connection(TokioIo::new(watched), service);
         let is_due = timeout(settings.max_connection_age.unwrap_or(Duration::MAX), closing.changed());
