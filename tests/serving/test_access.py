@@ -236,6 +236,12 @@ def test_each_caller_gets_exactly_its_routes(guarded, name):
     assert [(route, outcome) for route, outcome in outcomes if outcome != caller.expected(route)] == []
 
 
+@pytest.mark.parametrize("port", ["rest", "admin"])
+def test_a_bad_token_is_challenged(guarded, port):
+    with CALLERS["expired"].over_http(guarded, Route(port, "GET", "/")) as response:
+        assert (response.status, response.headers["WWW-Authenticate"]) == (401, 'Bearer error="invalid_token"')
+
+
 def test_lists_leave_out_what_the_caller_may_not_get(guarded):
     def fetch(port, path):
         return json.load(CALLERS["bob"].over_http(guarded, Route(port, "GET", path)))

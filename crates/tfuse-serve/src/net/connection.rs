@@ -12,10 +12,11 @@ use axum::serve::Listener;
 use futures_util::future::{Either, ready};
 use futures_util::{StreamExt, TryFutureExt, stream};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
-use hyper::Request;
 use hyper::body::{Frame, Incoming};
+use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use std::convert::Infallible;
 use std::pin::{Pin, pin};
@@ -33,6 +34,8 @@ use tower_service::Service;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
 /// How long to go on reading a refused body. Closing on unread bytes would reset the connection, and lose the reply.
 const LINGER: Duration = Duration::from_secs(2);
+/// HTTP asks for a challenge with each 401, and this one tells a client to get a new token.
+const BAD_TOKEN: HeaderValue = HeaderValue::from_static(r#"Bearer error="invalid_token""#);
 const OPENING_BYTES: usize = authority::PREFACE_BYTES + authority::FRAME_HEAD_BYTES;
 const MAX_STREAMS: u32 = 1024;
 /// Large enough that a tensor of images flows without waiting.
@@ -125,11 +128,15 @@ impl Door {
         else {
             return Either::Left(self.router.clone().call(request));
         };
-        Either::Right(ready(Ok(match self.protocol {
+        let mut response = match self.protocol {
             Protocol::Grpc => tonic::Status::from(denial).into_http(),
             Protocol::Rest => denial.into_response(),
             Protocol::Admin => Failure::from(denial).into_response(),
-        })))
+        };
+        if response.status() == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, BAD_TOKEN);
+        }
+        Either::Right(ready(Ok(response)))
     }
 
     async fn serve_rest(&self, mut stream: Stream, peer: &Arc<Peer>, closing: &mut watch::Receiver<()>) {
