@@ -167,3 +167,16 @@ fn a_refusal_names_the_policy_the_rule_and_the_cause() {
     }
     assert!(read(&[]).is_err());
 }
+
+#[test]
+fn a_key_that_cannot_be_used_spoils_no_other() {
+    let count = |keys: &[&Value]| {
+        let keys = token::Key::all_in(json!({"keys": keys}).to_string().as_bytes());
+        keys.map(|keys| keys.len()).map_err(|error| format!("{error:#}"))
+    };
+    let (good, empty) = (json!({"kty": "oct", "k": "a2V5"}), json!({"kty": "oct", "k": ""}));
+    let (other_kind, other_curve) =
+        (json!({"kty": "AKP"}), json!({"kty": "EC", "crv": "P-521", "alg": "ES512", "x": "AA", "y": "AA"}));
+    assert_eq!(count(&[&other_kind, &good, &other_curve, &empty]), Ok(1));
+    assert_eq!(count(&[&empty, &other_kind]), Err("keys[0]: the secret is empty".into()));
+}

@@ -38,7 +38,7 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    /// The keys for signatures in a JSON Web Key Set.
+    /// The keys for signatures in a JSON Web Key Set. As RFC 7517 asks, one that cannot be used spoils no other.
     pub fn all_in(json: &[u8]) -> Result<Vec<Self>> {
         let set: Value = serde_json::from_slice(json).context("the key set is not JSON")?;
         let read = |(position, json): (usize, &Value)| {
@@ -51,8 +51,11 @@ impl Key {
             read().with_context(|| format!("keys[{position}]"))
         };
         let listed = set["keys"].as_array().context("a key set has a list named 'keys'")?;
-        let keys: Vec<_> = listed.iter().enumerate().filter(|(_, it)| it["use"] != "enc").map(read).try_collect()?;
-        ensure!(!keys.is_empty(), "the key set has no key for signatures");
+        let signing = listed.iter().enumerate().filter(|(_, it)| it["use"] != "enc");
+        let (keys, faults): (Vec<_>, Vec<_>) = signing.map(read).partition_result();
+        if keys.is_empty() {
+            return Err(faults.into_iter().next().context("the key set has no key for signatures")?);
+        }
         Ok(keys)
     }
 
