@@ -118,6 +118,22 @@ def test_tls_covers_both_ports(start_various, tmp_path, verifies):
     assert refusal(server.predict, "v", "int32", x=5)[0] == "UNAVAILABLE"
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_the_servers_certificate_may_have_x509_version_1(start_various, tmp_path):
+    for line in [
+        "req -newkey rsa:2048 -nodes -subj /CN=models.test -keyout server_key -out request",
+        "x509 -req -in request -signkey server_key -out server_cert",
+    ]:
+        subprocess.run(["openssl", *line.split()], cwd=tmp_path, check=True, capture_output=True)
+    fields = {name: (tmp_path / name).read_text() for name in ("server_key", "server_cert")}
+    (tmp_path / "ssl").write_text("\n".join(f"{name}: {json.dumps(pem)}" for name, pem in fields.items()))
+    server = start_various(f"--ssl_config_file={tmp_path}/ssl")
+    credentials = grpc.ssl_channel_credentials(fields["server_cert"].encode())
+    options = [("grpc.ssl_target_name_override", "models.test"), ("grpc.enable_http_proxy", 0)]
+    with grpc.secure_channel(f"127.0.0.1:{server.grpc_port}", credentials, options) as channel:
+        assert PredictionServiceStub(channel).Predict(predict_request("v", "int32", x=5)).outputs["y"].int_val == [5]
+
+
 def test_metrics_have_tensorflow_servings_names_and_no_unknown_models(start_various):
     server = start_various()
     server.predict("v", "int32", x=1)

@@ -7,8 +7,10 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{CertificateError, Error, RootCertStore, ServerConfig};
 use std::path::Path;
+use std::sync::Arc;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than AWS-LC")]
 pub fn cryptography() -> CryptoProvider {
@@ -38,10 +40,19 @@ pub fn read(path: &Path, has_rules: bool) -> Result<Tls> {
         let config = ServerConfig::builder_with_provider(cryptography().into())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
-            .with_single_cert(certificates("server_cert", &config.server_cert)?, key)
-            .context("server_cert and server_key")?;
+            .with_cert_resolver(Arc::new(identity(&config.server_cert, key)?));
         Ok(Tls { config, asks_for_certificates })
     })
+}
+
+fn identity(chain: &str, key: PrivateKeyDer<'static>) -> Result<SingleCertAndKey> {
+    let key = cryptography().key_provider.load_private_key(key).context("server_key")?;
+    let identity = CertifiedKey::new(certificates("server_cert", chain)?, key);
+    match identity.keys_match() {
+        // rustls cannot read X.509 version 1, which `openssl x509 -req` writes and gRPC's clients accept.
+        Ok(()) | Err(Error::InvalidCertificate(CertificateError::Other(_))) => Ok(identity.into()),
+        Err(error) => Err(error).context("server_cert and server_key"),
+    }
 }
 
 fn certificates(field: &'static str, text: &str) -> Result<Vec<CertificateDer<'static>>> {
