@@ -129,6 +129,15 @@ def test_a_watch_sees_models_enter_and_leave_its_selector(start_registry):
     assert (list(initial), server.process.wait(20)) == ([], 0)
 
 
+def test_a_bookmark_carries_a_watch_past_the_changes_that_it_does_not_show(start_registry):
+    server = start_registry()
+    start = version_of(server.create("m"))
+    server.settled("m")
+    latest = version_of(server.patch("m", metadata={"labels": {"a": "1"}}))
+    events = server.watch(f"resourceVersion={start}&labelSelector=b&allowWatchBookmarks=true&timeoutSeconds=3")
+    assert [(event["type"], version_of(event["object"])) for event in events] == [("BOOKMARK", latest)]
+
+
 def test_configured_models_are_resources_that_only_their_config_changes(start_registry, tmp_path):
     base, config = tmp_path / "root/m", tmp_path / "models.config"
     config.write_text(model_list(Old_Name=base))
