@@ -95,6 +95,8 @@ class Server:
                 stderr=log,
                 text=True,
                 env=ENVIRONMENT | (environment or {}),
+                # SIGXFSZ stays ignored, so that a limit on the size of files can stand in for a full disk.
+                restore_signals=False,
             )
         wait_for(lambda: self.process.poll() is not None or is_listening(host, self.grpc_port), 120)
         assert self.process.poll() is None, self.log_path.read_text()

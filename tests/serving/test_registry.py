@@ -5,6 +5,7 @@ import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from resource import RLIMIT_FSIZE, prlimit
 
 from registries import MERGE, resource
 from served import BINARY, is_listening, model_list, publish, refusal, wait_for
@@ -226,6 +227,23 @@ def test_the_admin_port_keeps_to_loopback_and_a_registry_to_one_server(start_reg
     second = [BINARY, "serve", f"--registry={tmp_path}/registry", "--host=127.0.0.1"]
     ended = subprocess.run(second, capture_output=True, text=True, timeout=60)
     assert (ended.returncode, "another process has it open" in ended.stderr) == (255, True)
+
+
+def test_writes_go_on_once_a_full_disk_has_room(start_registry, scale, tmp_path):
+    server = start_registry()
+    server.create("m")
+    server.settled("m")
+    limits = prlimit(server.process.pid, RLIMIT_FSIZE)
+    prlimit(server.process.pid, RLIMIT_FSIZE, (server.log_path.stat().st_size + 2000, limits[1]))
+    assert outcome(server.admin("POST", "", resource("lost"))) == (500, "InternalError")
+    publish(scale(3), tmp_path / "root/m", 3)
+    wait_for(lambda: "cannot write statuses" in server.log_path.read_text() and server.factor() == 3)
+    prlimit(server.process.pid, RLIMIT_FSIZE, limits)
+    server.create("kept")
+    wait_for(lambda: server.settled("m")["versions"][0]["version"] == 3)
+    server.process.kill()
+    server.process.wait()
+    assert names(start_registry().admin("GET")[1]) == ["kept", "m"]
 
 
 def test_opens_a_registry_of_the_first_format(start_registry, tmp_path):

@@ -115,7 +115,7 @@ impl Catalog {
         edit: impl FnOnce(&mut Edit) -> Result<T, E>,
         follow: impl FnOnce(&[Arc<Event>]),
     ) -> Result<T, E> {
-        let (disk, state) = (self.disk.lock(), self.state.read());
+        let (mut disk, state) = (self.disk.lock(), self.state.read());
         let mut staged = Edit { state: &state, events: Vec::new(), is_dry_run: false };
         let (result, events) = (edit(&mut staged)?, staged.events);
         if events.is_empty() || staged.is_dry_run {
@@ -130,8 +130,9 @@ impl Catalog {
         };
         let kept = sizes.rev().take(self.max_events).take_while(fits).count();
         let revision = state.revision + events.len() as u64;
-        if let Some(disk) = &*disk {
-            disk.commit(&events, &encoded, revision - kept as u64).context("cannot write to the registry")?;
+        if let Some(disk) = &mut *disk {
+            let committed = disk.commit(state.revision, &events, &encoded, revision - kept as u64);
+            committed.context("cannot write to the registry")?;
         }
         drop(state);
 

@@ -4,7 +4,7 @@ use crate::catalog::{Event, State};
 use anyhow::{Context, Result, bail, ensure};
 use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const FORMAT: u64 = 1;
@@ -19,7 +19,11 @@ const EVENTS: TableDefinition<u64, &[u8]> = TableDefinition::new("events");
 /// All is read once, and then kept in memory anyway.
 const CACHE_BYTES: usize = 4 << 20;
 
-pub(crate) struct Disk(Database);
+pub(crate) struct Disk {
+    path: PathBuf,
+    /// None after a commit has failed: redb then refuses all others until the file is opened again.
+    database: Option<Database>,
+}
 
 impl Disk {
     pub fn open(folder: &Path) -> Result<(Self, State)> {
@@ -27,11 +31,16 @@ impl Disk {
         if !path.exists() {
             Self::create(folder).context("cannot create it")?;
         }
-        let disk = match Database::builder().set_cache_size(CACHE_BYTES).open(path) {
+        let (database, state) = Self::load(&path)?;
+        Ok((Self { path, database: Some(database) }, state))
+    }
+
+    fn load(path: &Path) -> Result<(Database, State)> {
+        let database = match Database::builder().set_cache_size(CACHE_BYTES).open(path) {
             Err(DatabaseError::DatabaseAlreadyOpen) => bail!("another process has it open"),
-            opened => Self(opened.with_context(|| format!("cannot open {FILE}"))?),
+            opened => opened.with_context(|| format!("cannot open {FILE}"))?,
         };
-        disk.read().map(|state| (disk, state))
+        Self::read(&database).map(|state| (database, state))
     }
 
     /// The file gets its name only once it is whole, and never takes another's place.
@@ -52,8 +61,8 @@ impl Disk {
         Ok(File::open(folder)?.sync_all()?)
     }
 
-    fn read(&self) -> Result<State> {
-        let reading = self.0.begin_read()?;
+    fn read(database: &Database) -> Result<State> {
+        let reading = database.begin_read()?;
         let number = |key| anyhow::Ok(reading.open_table(META)?.get(key)?.context("it is not tfuse's")?.value());
         let format = number("format")?;
         ensure!(format == FORMAT, "it has format {format}, but this release reads {FORMAT}");
@@ -71,9 +80,23 @@ impl Disk {
         Ok(state)
     }
 
-    /// Also forgets the events up to the revision `oldest`.
-    pub fn commit(&self, events: &[Arc<Event>], encoded: &[Vec<u8>], oldest: u64) -> Result<()> {
-        let writing = self.0.begin_write()?;
+    /// Adds the events that follow `revision`, and forgets those up to `oldest`.
+    pub fn commit(&mut self, revision: u64, events: &[Arc<Event>], encoded: &[Vec<u8>], oldest: u64) -> Result<()> {
+        let database = self.database.take().map_or_else(|| self.reopen(revision), Ok)?;
+        Self::write(&database, events, encoded, oldest)?;
+        self.database = Some(database);
+        Ok(())
+    }
+
+    /// The commit that failed may have reached the disk after all, or another process may have written meanwhile.
+    fn reopen(&self, revision: u64) -> Result<Database> {
+        let (database, state) = Self::load(&self.path)?;
+        ensure!(state.revision == revision, "its file has changes that this server lacks; restart the server");
+        Ok(database)
+    }
+
+    fn write(database: &Database, events: &[Arc<Event>], encoded: &[Vec<u8>], oldest: u64) -> Result<()> {
+        let writing = database.begin_write()?;
         {
             let (mut meta, mut models) = (writing.open_table(META)?, writing.open_table(MODELS)?);
             let mut history = writing.open_table(EVENTS)?;

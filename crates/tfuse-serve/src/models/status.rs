@@ -10,6 +10,8 @@ use tfuse_registry::{Condition, Phase, Status, VersionState, VersionStatus, now}
 
 /// Changes within this time share one write to the disk.
 const GATHERING_TIME: Duration = Duration::from_millis(20);
+/// How long a disk that has failed a write is left alone.
+const RETRY_TIME: Duration = Duration::from_secs(5);
 
 impl Server {
     pub async fn keep_statuses(&'static self) {
@@ -23,15 +25,18 @@ impl Server {
     /// Those of the models that have changed.
     pub async fn write_statuses(&'static self) {
         let names = self.models.changed.as_ref().map(|names| std::mem::take(&mut *names.lock())).unwrap_or_default();
+        let changed = names.clone();
         let written = self.write(move |edit| {
             let known = edit.models();
-            for (stored, model) in names.iter().filter_map(|name| known.get(name).zip(self.models.get(name))) {
+            for (stored, model) in changed.iter().filter_map(|name| known.get(name).zip(self.models.get(name))) {
                 edit.put(tfuse_registry::Model { status: model.status(stored), ..(**stored).clone() });
             }
             anyhow::Ok(())
         });
         if let Err(error) = written.await {
             tracing::error!(error = format!("{error:#}"), "cannot write statuses");
+            tokio::time::sleep(RETRY_TIME).await;
+            names.iter().for_each(|name| self.models.note_status(name));
         }
     }
 }
