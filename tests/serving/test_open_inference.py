@@ -71,6 +71,18 @@ def test_metadata_and_nested_data(server):
         assert server.post("/v2/models/m/infer", {"inputs": [x | bad]})[0] == 400
 
 
+def test_a_body_may_be_one_tensor_and_no_json(server):
+    def send(model, body):
+        return server.send("POST", f"/v2/models/{model}/infer", body, {"Inference-Header-Content-Length": "0"})
+
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    response, body = send("m", x.tobytes())
+    length = int(response.headers["Inference-Header-Content-Length"])
+    reply = tritonclient.http.InferenceServerClient.parse_response_body(body, header_length=length)
+    np.testing.assert_array_equal(reply.as_numpy("y"), 2 * x)
+    assert send("m", x.tobytes()[:-4])[0].status == send("v", x.tobytes())[0].status == 400
+
+
 def test_typed_contents(server):
     def call(values):
         x = {"name": "x", "datatype": "INT8", "shape": [2], "contents": {"int_contents": values}}

@@ -20,6 +20,7 @@ use serde_json::json;
 use std::ops::Range;
 use tfuse::{DType, Tensor};
 use tfuse_json::{Numbers, Reader, Writer, parser};
+use tfuse_tensor::element_count;
 
 /// The length of the JSON, where raw tensors follow it.
 const JSON_LENGTH: HeaderName = HeaderName::from_static("inference-header-content-length");
@@ -30,6 +31,13 @@ struct Header {
     parameters: Parameters,
     inputs: Vec<Input>,
     outputs: Vec<Output>,
+}
+
+impl Header {
+    /// A body with no JSON gets all the outputs, in binary.
+    fn of_bare_tensor() -> Self {
+        Self { parameters: Parameters { binary_data_output: Some(true), ..Parameters::default() }, ..Self::default() }
+    }
 }
 
 #[derive(Default)]
@@ -58,18 +66,20 @@ struct Parameters {
 }
 
 pub async fn answer(exchange: &mut Exchange, target: Target<'_>, request: Request) -> Result<Response> {
-    let length =
+    let given_length =
         request.headers().get(JSON_LENGTH).map(|value| value.to_str().ok().and_then(|it| it.parse::<usize>().ok()));
     let mut raw = body::read(exchange, request).await?;
     let (version, bytes) = (exchange.version(Ok(target)).await?, raw.len());
-    let Some(length) = length.unwrap_or(Some(bytes)).filter(|&length| length <= bytes) else {
+    let Some(length) = given_length.unwrap_or(Some(bytes)).filter(|&length| length <= bytes) else {
         refuse!(InvalidArgument, "Inference-Header-Content-Length must be a number up to the body's length, {bytes}")
     };
-    let text = raw.split_to(length);
+    let (text, is_bare) = (raw.split_to(length), given_length == Some(Some(0)));
     let text = body::without_mark(&text);
-    let header = transcode(length, || read_header(text))?;
+    let header = if is_bare { Header::of_bare_tensor() } else { transcode(length, || read_header(text))? };
     let runner = exchange.runner(&version, header.parameters.signature_name.as_deref().unwrap_or(""), Method::Infer)?;
-    let inputs = transcode(bytes, || read_inputs(&runner, &header.inputs, text, raw))?;
+    let inputs = transcode(bytes, || {
+        if is_bare { read_bare_tensor(&runner, raw) } else { read_inputs(&runner, &header.inputs, text, raw) }
+    })?;
 
     let names = header.outputs.iter().map(|output| output.name.clone()).collect_vec();
     let runner = exchange.filter(runner, &names).await?;
@@ -140,6 +150,22 @@ fn read_inputs(runner: &Runner, given: &[Input], text: &[u8], mut raw: Bytes) ->
     }
     require!(raw.is_empty(), "{} bytes are left over after the inputs", raw.len());
     Ok(inputs)
+}
+
+/// The body's length gives the last open dimension. A batch that is open too has one row.
+fn read_bare_tensor(runner: &Runner, raw: Bytes) -> Result<Inputs> {
+    let [input] = runner.inputs() else { refuse!(InvalidArgument, "a body with no JSON needs a model with one input") };
+    let (dtype, declared) = (input.dtype(), input.shape().unwrap_or(&[None]));
+    let open = declared.iter().skip(1).filter(|size| size.is_none()).count();
+    require!(open <= 1, "a body with no JSON cannot tell the {open} open dimensions of input '{}'", input.name());
+    let mut shape = declared.iter().map(|size| size.unwrap_or(1)).collect_vec();
+    if dtype == DType::String {
+        return Ok(vec![Some(Tensor::new(&shape, vec![raw])?)]);
+    }
+    if let Some(axis) = declared.iter().rposition(Option::is_none) {
+        shape[axis] = raw.len() / dtype.size() / element_count(&shape)?.max(1);
+    }
+    Ok(vec![Some(from_raw(dtype, &shape, raw)?)])
 }
 
 /// Writes an object but for its closing brace, and the key of one more member.
