@@ -151,5 +151,5 @@ def test_cross_origin_calls_need_the_flag(server, start_various):
 def test_what_lenient_clients_send_is_taken(server):
     body = {"signature_name": "regress", "examples": [{"x": 1.5, "n": [], "": 1}]}
     assert server.post("/v1/models/v:regress", body, {"Content-Encoding": "utf-8"}) == (200, {"results": [1.5]})
-    reply = server.post("/v1/models/v:predict", {"signature_name": "text", "inputs": [{"b64": "YW\nI=\n"}]})[1]
+    reply = server.post("/v1/models/v:predict", {"signature_name": "text", "inputs": [{"b64": "Y W\nI=\n"}]})[1]
     assert reply["outputs"]["text"] == ["ab"]

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use jiter::{Jiter, Peek};
-use std::borrow::Cow;
 use tfuse::{DType, Tensor};
 
 /// Which numbers a dtype takes.
@@ -167,9 +166,9 @@ pub fn read_binary(parser: &mut Jiter) -> Result<Vec<u8>> {
         ensure!(parser.known_object()? == Some("b64"), "found another object");
         ensure!(parser.peek()? == Peek::String, "its value is not a string");
         let text = parser.known_str()?;
-        // Some encoders break their lines.
-        let text = if text.contains('\n') { Cow::Owned(text.replace(['\r', '\n'], "")) } else { Cow::Borrowed(text) };
-        let bytes = STANDARD_PAD_INDIFFERENT.decode(&*text).context("its value is not base64")?;
+        // Encoders break their lines, and a shell turns those breaks into spaces.
+        let unbroken = |_| STANDARD_PAD_INDIFFERENT.decode(text.split_ascii_whitespace().collect::<String>());
+        let bytes = STANDARD_PAD_INDIFFERENT.decode(text).or_else(unbroken).context("its value is not base64")?;
         ensure!(parser.next_key()?.is_none(), "found more keys");
         Ok(bytes)
     };
