@@ -45,6 +45,8 @@ def test_each_way_to_name_a_model_gives_the_same_lock(tmp_path, base):
     assert "item 1: metadata.name" in lock(tmp_path, "-f", "-", given=json.dumps(resource(None)))
     assert "no folder whose name is a version" in lock(tmp_path, "m/1/variables")
     assert lock(tmp_path, "m", "--check") == expected
+    (tmp_path / "tfuse.lock").write_text(json.dumps({"lockfileVersion": 2, "signer": "us"}))
+    assert "reads lockfileVersion 1, but found 2" in lock(tmp_path, "m", "--check")
 
 
 def test_one_changed_byte_in_any_file_is_caught(tmp_path, base):

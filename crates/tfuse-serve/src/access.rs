@@ -3,7 +3,7 @@
 //! Only a route can tell which model a request names, so for those routes the verdict is completed by the [`Caller`],
 //! without which no model can be looked up.
 
-use crate::config::{Settings, read_file, yaml_documents};
+use crate::config::{Settings, Sources, yaml_documents};
 use crate::metrics::METRICS;
 use crate::net::Protocol;
 use crate::refusal::{Code, Refusal, Result};
@@ -25,26 +25,26 @@ const MAX_LOGGED_PATH: usize = 256;
 /// Rules, with the files that they were read from. Two are equal if those are.
 pub struct RulesFile {
     rules: Rules,
-    contents: Vec<Vec<u8>>,
+    sources: Sources,
 }
 
 impl PartialEq for RulesFile {
     fn eq(&self, other: &Self) -> bool {
-        self.contents == other.contents
+        self.sources == other.sources
     }
 }
 
 impl RulesFile {
-    pub fn read(path: &Path, settings: &Settings) -> anyhow::Result<Arc<Self>> {
-        let contents = RefCell::new(Vec::new());
-        let recorded = |path: &Path| read_file(path).inspect(|content| contents.borrow_mut().push(content.clone()));
+    pub fn read(path: &Path, settings: &Settings, sources: &mut Sources) -> anyhow::Result<Arc<Self>> {
+        let documents = sources.parse(path, yaml_documents)?;
+        let sources = RefCell::new(sources);
         let means = Means {
             has_tls: settings.tls.is_some(),
             has_client_certificates: settings.tls.as_ref().is_some_and(|tls| tls.asks_for_certificates),
-            read_file: &|name| recorded(&path.with_file_name("").join(name)).context(name.to_owned()),
+            read_file: &|name| sources.borrow_mut().read(&path.with_file_name("").join(name)).context(name.to_owned()),
         };
-        let rules = recorded(path).and_then(|text| Rules::read(&yaml_documents(&text)?, &means));
-        Ok(Arc::new(Self { rules: rules.with_context(|| path.display().to_string())?, contents: contents.take() }))
+        let rules = Rules::read(&documents, &means).with_context(|| path.display().to_string())?;
+        Ok(Arc::new(Self { rules, sources: sources.into_inner().clone() }))
     }
 }
 
@@ -55,7 +55,7 @@ pub struct Access {
 
 impl Access {
     pub fn new(path: &Path, settings: &'static Settings) -> anyhow::Result<Self> {
-        let access = Self { current: RulesFile::read(path, settings)?.into(), settings };
+        let access = Self { current: RulesFile::read(path, settings, &mut Sources::default())?.into(), settings };
         if !access.current.read().rules.has_allow() {
             tracing::warn!("the access rules have no ALLOW policy, so all that they do not deny is open to anyone");
         }

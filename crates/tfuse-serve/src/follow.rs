@@ -1,6 +1,8 @@
 //! Files that take effect while the server runs.
 
+use crate::config::Sources;
 use anyhow::Result;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -13,22 +15,36 @@ pub async fn follow<T: Clone + PartialEq + Send + 'static, Applied: Future<Outpu
     what: &'static str,
     interval: Duration,
     mut current: T,
-    read: impl Fn() -> Result<T> + Copy + Send + 'static,
+    read: impl Fn(&mut Sources) -> Result<T> + Copy + Send + 'static,
     apply: impl Fn(T) -> Applied,
 ) {
-    let mut reported = String::new();
+    // While these stay the same there is nothing to do.
+    let (mut handled, mut reported) = (None, String::new());
     loop {
         sleep(interval).await;
-        let outcome = match spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into())) {
+        if let Some(sources) = &handled
+            && are_unchanged(sources).await
+        {
+            continue;
+        }
+        let parse = move || {
+            let mut sources = Sources::default();
+            (read(&mut sources), Some(Arc::new(sources)))
+        };
+        let parsed;
+        (parsed, handled) = spawn_blocking(parse).await.unwrap_or_else(|error| (Err(error.into()), None));
+        let outcome = match parsed {
             Ok(new) if new == current => Ok(()),
             Ok(new) => {
                 sleep(SETTLING_TIME).await;
-                if !spawn_blocking(read).await.is_ok_and(|again| again.is_ok_and(|again| again == new)) {
+                // What cannot be applied now is tried again, since a label may only be waiting for its version.
+                let Some(sources) = handled.take() else { continue };
+                if !are_unchanged(&sources).await {
                     continue;
                 }
                 apply(new.clone()).await.map(|()| {
                     tracing::info!("the {what} file has changed");
-                    current = new;
+                    (current, handled) = (new, Some(sources));
                 })
             }
             Err(error) => Err(error),
@@ -39,4 +55,9 @@ pub async fn follow<T: Clone + PartialEq + Send + 'static, Applied: Future<Outpu
         }
         reported = error;
     }
+}
+
+async fn are_unchanged(sources: &Arc<Sources>) -> bool {
+    let sources = Arc::clone(sources);
+    spawn_blocking(move || sources.are_unchanged()).await.unwrap_or(false)
 }

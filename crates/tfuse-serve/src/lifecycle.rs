@@ -1,7 +1,7 @@
 //! Starting, following files, and draining.
 
 use crate::access::RulesFile;
-use crate::config::{ModelList, Settings, interval, models_in};
+use crate::config::{ModelList, Settings, Sources, interval, parse_models};
 use crate::follow::follow;
 use crate::lock::LockFile;
 use crate::models::Phase;
@@ -109,15 +109,15 @@ fn follow_files(server: &'static Server, models: ModelList) {
         flags.model_config_file.as_ref().zip(interval(flags.model_config_file_poll_wait_seconds))
     {
         let apply = move |models| async move { Ok(server.apply(models).await.map(drop)?) };
-        tokio::spawn(follow("config", interval, models, || models_in(file), apply));
+        tokio::spawn(follow("config", interval, models, |sources| sources.parse(file, parse_models), apply));
     }
     if let Some((file, access)) = flags.access_rules.as_ref().zip(server.access.as_ref()) {
         let apply = |rules| {
             *access.current.write() = rules;
             ready(Ok(()))
         };
-        let (current, read) = (access.current.read().clone(), || RulesFile::read(file, server.settings));
-        tokio::spawn(follow("rules", POLL_INTERVAL, current, read, apply));
+        let read = |sources: &mut Sources| RulesFile::read(file, server.settings, sources);
+        tokio::spawn(follow("rules", POLL_INTERVAL, access.current.read().clone(), read, apply));
     }
     if let Some((file, lock)) = flags.locked.as_ref().zip(server.lock.as_ref()) {
         let apply = |approved| {
@@ -125,6 +125,7 @@ fn follow_files(server: &'static Server, models: ModelList) {
             server.models.rouse();
             ready(Ok(()))
         };
-        tokio::spawn(follow("lock", POLL_INTERVAL, lock.read().clone(), || LockFile::read(file), apply));
+        let read = |sources: &mut Sources| sources.parse(file, LockFile::parse);
+        tokio::spawn(follow("lock", POLL_INTERVAL, lock.read().clone(), read, apply));
     }
 }

@@ -1,28 +1,25 @@
 //! Flags and configuration files, checked and put in the form that the server uses.
 
 mod batching;
+mod files;
 mod flags;
 mod models;
 mod roots;
 mod tls;
 
 pub use batching::Batching;
+pub use files::{Sources, decoded, read_file, yaml_documents};
 pub use flags::{Flags, LogFormat};
-pub use models::{ModelList, listed_model, lone_model, models_in, models_of};
+pub use models::{ModelList, listed_model, lone_model, models_in, models_of, parse_models};
 pub use roots::Roots;
 pub use tls::{Tls, cryptography};
 
-use crate::proto::{schema, serving::MonitoringConfig};
+use crate::proto::serving::MonitoringConfig;
 use anyhow::{Context, Result, ensure};
-use prost::Message;
-use serde_json::Value;
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
+use files::{read_text, text_message};
 use std::path::Path;
 use std::time::Duration;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
 const DEFAULT_METRICS_PATH: &str = "/monitoring/prometheus/metrics";
 
 pub struct Settings {
@@ -107,36 +104,6 @@ impl Settings {
 /// A polling flag's interval. There is none for 0 or less.
 pub fn interval(seconds: i32) -> Option<Duration> {
     (seconds > 0).then(|| Duration::from_secs(seconds as u64))
-}
-
-pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let mut content = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
-    ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the file is over the limit of 64 MiB");
-    Ok(content)
-}
-
-/// UTF-8, or what a byte order mark says.
-pub fn decoded(content: &[u8]) -> Result<Cow<'_, str>> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(content);
-    ensure!(!is_malformed, "the text is not UTF-8");
-    Ok(text)
-}
-
-/// Those that are not empty.
-pub fn yaml_documents(content: &[u8]) -> Result<Vec<Value>> {
-    // A snippet in an error could put a secret key in the log.
-    let options = serde_saphyr::options! {
-        with_snippet: false, strict_booleans: true, budget: serde_saphyr::budget! { max_documents: 100_000 }
-    };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&decoded(content)?, options)?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
-}
-
-/// Reads one of TensorFlow Serving's messages from a file in the text format, and converts it.
-fn read_text<M: Message + Default, T>(path: &Path, name: &str, convert: impl FnOnce(M) -> Result<T>) -> Result<T> {
-    let read = || convert(M::decode(tfuse_format::text_to_binary(schema(name), &read_file(path)?)?)?);
-    read().with_context(|| path.display().to_string())
 }
 
 fn metrics_path(file: &Path) -> Result<Option<String>> {

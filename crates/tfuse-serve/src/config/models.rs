@@ -1,6 +1,6 @@
 //! Which models to serve, from flags, from a file or from a request.
 
-use super::{Flags, read_text};
+use super::{Flags, Sources, text_message};
 use crate::models::Location;
 use crate::proto::serving::file_system_storage_path_source_config::servable_version_policy::PolicyChoice;
 use crate::proto::serving::model_server_config::Config;
@@ -65,7 +65,11 @@ fn locate(text: &str) -> Result<(String, Location)> {
 }
 
 pub fn models_in(file: &Path) -> Result<ModelList> {
-    read_text(file, "ModelServerConfig", models_of)
+    Sources::default().parse(file, parse_models)
+}
+
+pub fn parse_models(content: &[u8]) -> Result<ModelList> {
+    models_of(text_message("ModelServerConfig", content)?)
 }
 
 pub fn models_of(config: ModelServerConfig) -> Result<ModelList> {
