@@ -62,8 +62,10 @@ async fn run(server: &'static Server, models: ModelList) -> Result<()> {
         sample = start => sample?,
         () = signals.next() => return Ok(()),
     };
-    server.write_statuses().await;
-    tokio::spawn(server.keep_statuses());
+    if server.settings.shows_status() {
+        server.write_statuses().await;
+        tokio::spawn(server.keep_statuses());
+    }
     server.models.phase.send_replace(Phase::Serving);
     let (close, closing) = watch::channel(());
     ports.open(server, grpc, &closing)?;
