@@ -6,14 +6,14 @@ import http.client
 import json
 import re
 import shutil
-import socket
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+
+from serving import free_port, listening
 
 ROOT = Path(__file__).parents[1]
 MODELS = "/apis/tfuse.dev/v1/models"
@@ -31,22 +31,13 @@ def call(port: int, method: str, path: str, body: object = None, accept: str = "
 
 
 @contextmanager
-def serving(binary: Path, folder: Path) -> Iterator[tuple[int, int]]:
+def registry(binary: Path, folder: Path) -> Iterator[tuple[int, int]]:
     """Gives the process's id and its admin port, once that is open."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     ports = ["--host=127.0.0.1", "--port=0", "--rest_api_port=0", f"--grpc_socket_path={folder}/grpc"]
     flags = [f"--registry={folder}/registry", f"--model_root={folder}", f"--admin_port={port}", *ports]
-    with subprocess.Popen([binary, "serve", *flags], stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.01)
-            yield process.pid, port
-        finally:
-            process.kill()
+    with listening([str(binary), "serve", *flags], port) as pid:
+        yield pid, port
 
 
 def report(what: str, pid: int, port: int, started: float) -> None:
@@ -66,7 +57,7 @@ def main() -> None:
         folder = Path(name)
         for number in range(args.count):
             shutil.copytree(ROOT / "examples/digits/model", folder / f"m{number}/1")
-        with serving(args.binary, folder) as (pid, port):
+        with registry(args.binary, folder) as (pid, port):
             started = time.perf_counter()
             for number in range(args.count):
                 metadata = {"name": f"m{number}", "labels": {"kind": "digits", "team": f"t{number % 10}"}}
@@ -79,7 +70,7 @@ def main() -> None:
                 )
             report("created one by one", pid, port, started)
         started = time.perf_counter()
-        with serving(args.binary, folder) as (pid, port):
+        with registry(args.binary, folder) as (pid, port):
             report("restarted", pid, port, started)
             for selector, accept in ("team=t3", "*/*"), ("kind=digits", "*/*"), ("kind=digits", TABLE):
                 times = []

@@ -51,7 +51,7 @@ def listening(command: list[str], port: int) -> Iterator[int]:
                 with socket.socket() as probe:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
-                time.sleep(0.05)
+                time.sleep(0.01)
             else:
                 sys.exit(f"{command} did not start")
             yield process.pid
