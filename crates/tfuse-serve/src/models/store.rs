@@ -64,8 +64,9 @@ impl Listing {
         self.0.values().map(|stamp| stamp.size as usize).sum()
     }
 
+    /// A folder that is still empty may be about to be filled.
     pub fn is_old(&self) -> bool {
-        self.0.values().all(|stamp| stamp.changed.elapsed().is_ok_and(|age| age >= OLD))
+        !self.0.is_empty() && self.0.values().all(|stamp| stamp.changed.elapsed().is_ok_and(|age| age >= OLD))
     }
 }
 
