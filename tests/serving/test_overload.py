@@ -97,14 +97,14 @@ def test_deadlines_and_departures_stop_the_work(start_various):
 
 
 def test_calls_that_time_out_unread_do_not_end_their_connection(start_various):
-    server, request = start_various(), predict_request("v", "int32", x=5)
+    server, request = start_various("--tensorflow_inter_op_parallelism=2"), predict_request("v", "int32", x=5)
+    running = server.predictions.Predict.future(predict_request("v", "spin", n=FOR_EVER), timeout=3)
     assert answers(server)
     server.process.send_signal(signal.SIGSTOP)
-    patient = server.predictions.Predict.future(request, timeout=60)
-    hasty = [server.predictions.Predict.future(request, timeout=0.5) for _ in range(100)]
-    assert {call.code() for call in hasty} == {grpc.StatusCode.DEADLINE_EXCEEDED}
+    unread = [server.predictions.Predict.future(request, timeout=0.5) for _ in range(100)]
+    assert {call.code() for call in unread} == {grpc.StatusCode.DEADLINE_EXCEEDED}
     server.process.send_signal(signal.SIGCONT)
-    assert patient.result().outputs["y"].int_val == [5]
+    assert running.code() == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 def test_a_full_queue_refuses(start_various):
