@@ -7,7 +7,7 @@ use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path as Key;
-use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, Error, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,7 +94,8 @@ impl Bucket {
 
     async fn exists(&self, key: &Key) -> Result<bool> {
         match self.client.head(key).await {
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            // S3 answers 403 for a missing key unless the caller may list the whole bucket.
+            Err(Error::NotFound { .. } | Error::PermissionDenied { .. }) => Ok(false),
             found => found.map(|_| true).map_err(|error| self.explain(&error)),
         }
     }
@@ -120,7 +121,7 @@ impl Bucket {
     }
 
     /// The error's text already holds those of its causes.
-    fn explain(&self, error: &object_store::Error) -> anyhow::Error {
+    fn explain(&self, error: &Error) -> anyhow::Error {
         anyhow!("{}: {error}", self.url)
     }
 }
