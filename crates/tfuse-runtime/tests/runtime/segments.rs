@@ -176,11 +176,8 @@ fn a_guard_page_stops_a_kernel_that_leaves_its_declared_bytes() {
         let from = Argument::Address { buffer: Buffer(0), offset: (8 + shift).into(), touched: [8.into(), 24.into()] };
         let buffers = vec![Storage::Input(Source::Constant(0)), output()];
         let executable = executable(vec![segment()], buffers, vec![launch(ADD, from, elements(1, 0), 1)]);
-        for edge in [Edge::First, Edge::Last] {
-            let call = || run(&executable, &[&[0, 0]], &ops(|_, _, _| unreachable!()), &unlimited());
-            assert_eq!(with_guard_pages(edge, call).unwrap(), [[21, 31]]);
-        }
-        return;
+        let call = || run(&executable, &[&[0, 0]], &ops(|_, _, _| unreachable!()), &unlimited()).unwrap();
+        return assert_eq!([Edge::First, Edge::Last].map(|edge| with_guard_pages(edge, call)), [[[21, 31]]; 2]);
     }
     for (shift, signal) in [("0", None), ("-1", Some(libc::SIGSEGV)), ("1", Some(libc::SIGSEGV))] {
         let mut command = std::process::Command::new(std::env::current_exe().unwrap());
