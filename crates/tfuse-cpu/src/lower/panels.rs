@@ -75,8 +75,13 @@ impl Lowering<'_, '_, '_> {
             && view.last_axis_is_packed()
             && depth_runs.len() <= 1
         {
+            // Where only a call knows the columns, the last panel is read whole, padding included.
+            let mut read = view.clone();
+            if columns.as_size().is_none() {
+                read.layout.shape[axes.len() - 1] = columns.ceil_div(width) * width;
+            }
             return Ok(Panels {
-                base: arguments.address(&view),
+                base: arguments.address(&read),
                 batch: arguments.walk(&view, 0..batch_axes),
                 panel_stride: arguments.size(&bytes(&width.into())),
                 depth_stride: arguments.size(&depth_runs.first().map_or(Dim::ZERO, |(_, stride)| bytes(stride))),
