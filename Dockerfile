@@ -2,7 +2,7 @@ FROM rust:1.95-slim-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
-RUN cargo build --release --locked -p tfuse-cli && strip target/release/tfuse
+RUN cargo build --release --locked -p tfuse-cli
 
 FROM debian:bookworm-slim
 # Object stores are reached over TLS.
