@@ -10,14 +10,17 @@ use tfuse::{LoadOptions, Model};
 use tfuse_edit::Document;
 use tfuse_tensor::traced;
 
+/// The help's heading for options that are there only for those who come from that tool.
+pub const SAVED_MODEL_CLI: &str = "As in saved_model_cli";
+
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct ModelPath {
     /// A SavedModel's folder, a folder of numbered versions, or a GraphDef (.pb or .pbtxt)
     model: Option<PathBuf>,
 
-    /// The model, as saved_model_cli takes it
-    #[arg(long, value_name = "MODEL")]
+    /// The model
+    #[arg(long, value_name = "MODEL", help_heading = SAVED_MODEL_CLI)]
     dir: Option<PathBuf>,
 }
 
@@ -78,13 +81,12 @@ pub struct ModelOptions {
     #[arg(long, visible_alias = "signature_def", value_name = "KEY")]
     signature: Option<String>,
 
-    /// The tags of the graph to load [default: serve, or the only graph]
+    /// The tags of the graph [default: serve, or the only graph]
     #[arg(long, visible_alias = "tag_set", value_name = "A,B")]
     tags: Option<String>,
 
-    /// A tensor to compute, in place of the usual outputs. The names given to --input are then the tensors to feed
-    #[arg(long, value_name = "TENSOR")]
-    fetch: Vec<String>,
+    #[command(flatten)]
+    cut: Cut,
 
     /// The most threads to use [default: one for each processor]
     #[arg(long, value_name = "N")]
@@ -104,11 +106,14 @@ impl ModelOptions {
         if let Some(tags) = &self.tags {
             options = options.tags(split_tags(tags));
         }
-        if !self.fetch.is_empty() {
-            options = options.fetch(self.fetch.iter().unique());
-            if !input_names.is_empty() {
-                options = options.feed(input_names.iter().copied().unique());
-            }
+        let Cut { feed, fetch } = &self.cut;
+        if !fetch.is_empty() {
+            options = options.fetch(fetch.iter().unique());
+        }
+        if !feed.is_empty() {
+            options = options.feed(feed.iter().unique());
+        } else if !fetch.is_empty() && !input_names.is_empty() {
+            options = options.feed(input_names.iter().copied().unique());
         }
         let model = options.load(self.path.get())?;
         note_version(self.path.get(), model.version());

@@ -37,7 +37,7 @@ pub enum Command {
     Score(score::Score),
     /// Serve models over gRPC and REST, as TensorFlow Serving does
     #[cfg(feature = "serve")]
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, override_help = "`tfuse serve --help` lists the server's flags")]
     Serve {
         /// The server reads its own flags, since it passes over those that it does not know
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

@@ -1,7 +1,7 @@
 //! `tfuse run`.
 
 use crate::inputs::InputOptions;
-use crate::model::ModelOptions;
+use crate::model::{ModelOptions, SAVED_MODEL_CLI};
 use crate::tensors::{OutputFile, OutputFolder, json};
 use crate::terminal;
 use anyhow::Result;
@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 /// Run a model once, and print or save its outputs
 #[derive(clap::Args)]
+#[command(override_usage = "tfuse run <MODEL> [--input <NAME=VALUE|FILE>]... [OPTIONS]")]
 #[command(after_help = "Examples:
   tfuse run examples/digits/model --input examples/digits/seven.json
   tfuse run frozen.pb --fetch logits:0 --input x=batch.npy --input keep_prob=1.0 --output logits.npz")]
@@ -20,15 +21,15 @@ pub struct Run {
     inputs: InputOptions,
 
     /// Write the outputs to an .npz or .json file, rather than print them as JSON
-    #[arg(long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
     /// Also save each output as NAME.npy in this folder, which is made if need be
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR", help_heading = SAVED_MODEL_CLI)]
     outdir: Option<PathBuf>,
 
     /// Let --outdir replace files
-    #[arg(long)]
+    #[arg(long, help_heading = SAVED_MODEL_CLI)]
     overwrite: bool,
 }
 

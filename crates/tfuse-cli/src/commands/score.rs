@@ -17,9 +17,13 @@ use tfuse_score::{Job, Options, Plan, Scored, Shift, in_order};
 
 /// Score the rows of data files, and write one row of predictions for each
 #[derive(clap::Args)]
-#[command(mut_group("ModelPath", |group| group.required(false)), mut_arg("model", |model| model.required(true).index(1)))]
+#[command(mut_group("ModelPath", |group| group.required(false)))]
+#[command(mut_arg("model", |model| model.required(true).index(1)))]
+// With --dir, the first table would be taken for the model.
+#[command(mut_arg("dir", |dir| dir.hide(true)))]
+#[command(override_usage = "tfuse score <MODEL> <INPUT>... --output <FILE> [OPTIONS]")]
 #[command(after_help = "Examples:
-  tfuse score model customers.csv --output scores.csv --keep id
+  tfuse score examples/digits/model examples/digits/sample.csv --output scores.csv --keep label
   tfuse score model part-*.parquet --output scores.parquet --map x=height,width,depth
   tfuse score model photos.csv --output labels.jsonl --keep path --read-files path")]
 pub struct Score {

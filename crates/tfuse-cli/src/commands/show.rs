@@ -1,6 +1,6 @@
 //! `tfuse show`.
 
-use crate::model::{ModelPath, note_version};
+use crate::model::{ModelPath, SAVED_MODEL_CLI, note_version};
 use crate::terminal::{self, escaped};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -25,10 +25,10 @@ pub struct Show {
     signature: Option<String>,
 
     /// Show everything, whatever --tags and --signature say
-    #[arg(long)]
+    #[arg(long, help_heading = SAVED_MODEL_CLI)]
     all: bool,
 
-    /// Print JSON, for programs
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

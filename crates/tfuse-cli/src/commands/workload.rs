@@ -25,13 +25,14 @@ pub struct Workload {
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
 
-    /// How long to measure
+    /// How many seconds to measure for
     #[arg(long, value_name = "S", default_value = "3", value_parser = seconds)]
     pub seconds: Duration,
 }
 
 fn seconds(text: &str) -> Result<Duration> {
-    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.context("expected a number of seconds, such as 0.5")
 }
 
 pub struct Loaded {

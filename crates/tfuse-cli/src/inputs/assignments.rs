@@ -3,6 +3,7 @@
 use super::literal::{self, Literal};
 use super::source::{Source, Value};
 use super::{example, quoted};
+use crate::model::SAVED_MODEL_CLI;
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
@@ -10,15 +11,15 @@ use itertools::Itertools;
 #[derive(clap::Args)]
 pub struct AssignmentOptions {
     /// NumPy files: 'a=x.npy;b=y.npz[key]'
-    #[arg(long = "inputs", value_name = "FILES")]
+    #[arg(long = "inputs", value_name = "FILES", help_heading = SAVED_MODEL_CLI)]
     files: Vec<String>,
 
     /// Python literals, of which nothing is evaluated: 'a=[[1, 2]];b="cat"'
-    #[arg(long = "input_exprs", value_name = "LITERALS")]
+    #[arg(long = "input_exprs", value_name = "LITERALS", help_heading = SAVED_MODEL_CLI)]
     literals: Vec<String>,
 
     /// tf.Examples to serialize: 'a=[{"age": [22, 24], "name": ["x"]}]'
-    #[arg(long = "input_examples", value_name = "EXAMPLES")]
+    #[arg(long = "input_examples", value_name = "EXAMPLES", help_heading = SAVED_MODEL_CLI)]
     examples: Vec<String>,
 }
 

@@ -16,7 +16,7 @@ use tfuse::{Model, Tensor, TensorInfo};
 #[derive(clap::Args)]
 pub struct InputOptions {
     /// NAME=VALUE, where VALUE is a .npy or .json file or inline JSON; or FILE, an .npz or a JSON object with all
-    /// inputs. A model with one input needs no name
+    /// inputs. A model with one input needs no name. With --fetch and no --feed, the names are the tensors to feed
     #[arg(long = "input", value_name = "NAME=VALUE|FILE", allow_negative_numbers = true)]
     inputs: Vec<String>,
 

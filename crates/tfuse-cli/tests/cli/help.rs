@@ -23,3 +23,16 @@ fn completions_know_the_commands_and_their_options() {
         assert_mentions(Folder::new().tfuse(&["completions", shell]).text(), &["explain", "rename-signature"]);
     }
 }
+
+#[test]
+fn help_on_the_server_leads_to_its_flags() {
+    assert_mentions(Folder::new().tfuse(&["help", "serve"]).text(), &["tfuse serve --help"]);
+}
+
+#[test]
+fn a_file_in_the_wrong_place_gets_a_usage_that_shows_the_right_one() {
+    let folder = Folder::new();
+    assert_mentions(&folder.tfuse(&["run", "model", "x.npy"]).stderr, &["<MODEL> [--input"]);
+    assert_mentions(&folder.tfuse(&["score", "model", "--input", "x.csv"]).stderr, &["<MODEL> <INPUT>..."]);
+    assert!(!folder.tfuse(&["score", "--help"]).text().contains("--dir"));
+}

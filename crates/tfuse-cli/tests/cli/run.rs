@@ -69,6 +69,7 @@ fn any_tensor_can_be_fed_and_fetched() {
     assert_eq!(folder.run(&["--fetch", "math/out", "--input", "sum:0=[2]"]).json(), json!({"math/out": [-2.0]}));
     let both = folder.run(&["--fetch", "sum:0", "--fetch", "math/out:0", "--input", "a=[1]", "--input", "b=[2]"]);
     assert_eq!(both.json(), json!({"sum:0": [3.0], "math/out:0": [-3.0]}));
+    assert_eq!(folder.run(&["--feed", "sum", "--fetch", "math/out", "--input", "[2]"]).value(), "[-2.0]");
     folder.run(&["--fetch", "nothing", "--input", "a=[1]"]).fails_with(&["nothing"]);
 }
 
@@ -76,7 +77,7 @@ fn any_tensor_can_be_fed_and_fetched() {
 fn a_json_file_holds_what_would_be_printed() {
     let folder = Folder::with_identity("FLOAT");
     folder.write("out.json", "old");
-    folder.run(&["--input", "x=[0.1]", "--output", "out.json"]).text();
+    folder.run(&["--input", "x=[0.1]", "-o", "out.json"]).text();
     assert_eq!(std::fs::read_to_string(folder.path("out.json")).unwrap(), folder.run(&["--input", "x=[0.1]"]).text());
     folder.run(&["--input", "x=1", "--output", "out.csv"]).fails_with(&["out.csv", ".npz or .json"]);
     folder.run(&["--input", "x=1", "--output", "no/out.json"]).fails_with(&["there is no folder no"]);
