@@ -27,6 +27,15 @@ impl Draft {
     }
 }
 
+/// In lower case, and empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+pub fn is_media(extension: &str) -> bool {
+    matches!(extension, "png" | "jpg" | "jpeg" | "gif" | "bmp" | "webp" | "wav")
+}
+
 pub fn folder_of(path: &Path) -> Result<&Path> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());

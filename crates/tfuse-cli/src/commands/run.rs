@@ -4,7 +4,7 @@ use crate::inputs::InputOptions;
 use crate::model::{ModelOptions, SAVED_MODEL_CLI};
 use crate::tensors::{OutputFile, OutputFolder, json};
 use crate::terminal;
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use std::path::PathBuf;
 
 /// Run a model once, and print or save its outputs
@@ -20,7 +20,7 @@ pub struct Run {
     #[command(flatten)]
     inputs: InputOptions,
 
-    /// Write the outputs to an .npz or .json file, rather than print them as JSON
+    /// Write the outputs to an .npz or .json file, or the only one to a .npy file, rather than print them as JSON
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -38,7 +38,11 @@ impl Run {
         let file = self.output.as_deref().map(OutputFile::new).transpose()?;
         let inputs = self.inputs.open()?;
         let model = self.model.load(&inputs.names())?;
-        let outputs = model.run(inputs.read(&model)?)?;
+        let inputs = inputs.read(&model)?;
+        let is_given = |wanted: &str| inputs.iter().any(|(name, _)| name == wanted);
+        let is_whole = model.inputs().iter().all(|input| input.is_optional() || is_given(input.name()));
+        let advice = if is_whole { "" } else { "; use --input NAME=VALUE, where VALUE is JSON or a file" };
+        let outputs = model.run(inputs).map_err(|error| anyhow!("{error}{advice}"))?;
         let outputs: Vec<_> = outputs.iter().collect();
         if let Some(path) = self.outdir {
             OutputFolder { path, overwrite: self.overwrite }.write(&outputs)?;

@@ -13,6 +13,9 @@ use source::{Source, Value};
 use std::path::Path;
 use tfuse::{Model, Tensor, TensorInfo};
 
+/// The name that `numpy.savez(file, array)` makes up.
+const UNNAMED: &str = "arr_0";
+
 #[derive(clap::Args)]
 pub struct InputOptions {
     /// NAME=VALUE, where VALUE is a .npy or .json file or inline JSON; or FILE, an .npz or a JSON object with all
@@ -67,10 +70,14 @@ impl Inputs {
     /// Reads each value as its input's dtype. Inputs that were not given are left out.
     pub fn read(self, model: &Model) -> Result<Vec<(String, Tensor)>> {
         let (mut tensors, mut unknown) = (Vec::new(), Vec::new());
+        let is_alone = self.0.len() == 1;
         for Given { name, is_member, value } in self.0 {
             let input = match &name {
                 None => only_input(model.inputs()).with_context(|| value.origin().to_owned())?,
                 Some(name) => match model.default_signature().input(name) {
+                    Err(_) if is_member && is_alone && name == UNNAMED => {
+                        only_input(model.inputs()).with_context(|| value.origin().to_owned())?
+                    }
                     Err(error) if is_member => {
                         unknown.push((name.clone(), value, error));
                         continue;
@@ -82,15 +89,26 @@ impl Inputs {
             let tensor = value.read(input).with_context(|| format!("input '{name}'"))?;
             tensors.push((input.name().to_owned(), tensor));
         }
-        if let Some((_, value, error)) = unknown.first() {
+        if let Some((name, value, error)) = unknown.first() {
             // While any input is left out, even an optional one, a stray name may be its misspelling.
             if tensors.len() < model.inputs().len() {
-                bail!("{}: {error}", value.origin());
+                bail!("{}: {error}{}", value.origin(), advice(name));
             }
             let names = quoted(unknown.iter().map(|(name, ..)| name.as_str()));
             terminal::note(format_args!("ignoring {names}, for which the model has no input"));
         }
         Ok(tensors)
+    }
+}
+
+/// For a key of a file that is no input's name.
+fn advice(key: &str) -> &'static str {
+    match key {
+        UNNAMED => "; name the arrays, as in `numpy.savez(file, NAME=array)`",
+        "instances" | "inputs" | "signature_name" => {
+            r#"; this is a request for the server, and --input takes {"NAME": VALUE, ...}"#
+        }
+        _ => "",
     }
 }
 

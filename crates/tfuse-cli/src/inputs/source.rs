@@ -1,6 +1,7 @@
 //! What an `--input` argument points at: inline JSON or a file, with one tensor or with named ones.
 
 use super::quoted;
+use crate::files;
 use crate::tensors::{Format, npy, npz};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
@@ -34,6 +35,18 @@ pub fn starts_as_json(text: &str) -> bool {
     text.trim_start().starts_with(['[', '{', '"'])
 }
 
+/// For a file that holds no tensors.
+fn advice(path: &Path) -> &'static str {
+    match files::extension(path).as_str() {
+        "csv" | "tsv" | "jsonl" | "parquet" | "tfrecord" => "; give a table to `tfuse score`",
+        other if files::is_media(other) => {
+            "; decode it and save the array with `numpy.save`, or for a model that takes a file's bytes, use \
+             `tfuse score --read-files`"
+        }
+        _ => "",
+    }
+}
+
 impl Source {
     pub fn open(text: &str) -> Result<Self> {
         let path = Path::new(text);
@@ -43,7 +56,7 @@ impl Source {
         if starts_as_json(text) || tfuse_json::check_syntax(text).is_ok() {
             return Self::from_json(INLINE, text.to_owned());
         }
-        ensure!(!path.exists(), "{text}: the name of an input file ends in .npy, .npz or .json");
+        ensure!(!path.exists(), "{text}: the name of an input file ends in .npy, .npz or .json{}", advice(path));
         bail!("'{text}' is neither JSON nor a .npy, .npz or .json file; a string needs quotes, as in NAME='\"text\"'")
     }
 

@@ -16,8 +16,8 @@ pub struct OutputFile {
 
 impl OutputFile {
     pub fn new(path: &Path) -> Result<Self> {
-        let Some(format @ (Format::Json | Format::Npz)) = Format::of(path) else {
-            bail!("cannot write {}: the name of an output file ends in .npz or .json", path.display())
+        let Some(format) = Format::of(path) else {
+            bail!("cannot write {}: the name of an output file ends in .npy, .npz or .json", path.display())
         };
         Ok(Self { draft: Draft::new(path)?, format })
     }
@@ -25,7 +25,11 @@ impl OutputFile {
     pub fn write(&self, tensors: &[(&str, &Tensor)]) -> Result<()> {
         self.draft.finish(|out| match self.format {
             Format::Json => Ok(json::Document::new(tensors)?.write(out)?),
-            _ => npz::write(out, tensors),
+            Format::Npz => npz::write(out, tensors),
+            Format::Npy => match tensors {
+                [(_, tensor)] => npy::write(out, tensor),
+                _ => bail!("a .npy file holds one array, and there are {} outputs; write an .npz", tensors.len()),
+            },
         })
     }
 }

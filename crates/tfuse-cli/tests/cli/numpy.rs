@@ -96,6 +96,25 @@ fn an_archive_gives_all_inputs_or_one() {
 }
 
 #[test]
+fn one_array_that_was_saved_without_a_name_is_the_only_input() {
+    let (folder, array) = (Folder::with_identity("INT32"), npy("|u1", "(2,)", &[1, 2]));
+    folder.write("one.npz", compressed_npz(&[("arr_0", array.clone())]));
+    assert_eq!(folder.run(&["--input", "one.npz"]).value(), "[1, 2]");
+    folder.write("two.npz", compressed_npz(&[("arr_0", array.clone()), ("arr_1", array)]));
+    folder.run(&["--input", "two.npz"]).fails_with(&["two.npz", "NAME=array"]);
+}
+
+#[test]
+fn only_one_output_goes_in_an_npy_file() {
+    let folder = negated_sum();
+    let arguments = ["--input", r#"{"a": [1], "b": [2]}"#, "--fetch", "sum", "-o", "out.npy"];
+    folder.run(&arguments).text();
+    folder.run(&[&arguments[..], &["--fetch", "math/out"]].concat()).fails_with(&["out.npy", "2 outputs", ".npz"]);
+    let array = npyz::NpyFile::new(File::open(folder.path("out.npy")).unwrap()).unwrap();
+    assert_eq!(array.into_vec::<f32>().unwrap(), [3.0]);
+}
+
+#[test]
 fn output_names_survive_in_an_archive() {
     let folder = negated_sum();
     let arguments = ["--fetch", "math/out:0", "--input", r#"{"a": [1, 2], "b": [3, 4]}"#, "--output", "out.NPZ"];

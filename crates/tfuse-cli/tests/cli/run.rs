@@ -114,7 +114,8 @@ fn bad_choices_list_the_good_ones() {
     let run = |options: &[&str]| Folder::new().tfuse(&[&["run", DIGITS], options].concat());
     run(&["--signature", "predict", "--input", SEVEN]).fails_with(&["predict", "serving_default"]);
     run(&["--tags", "train,gpu", "--input", SEVEN]).fails_with(&["train", "serve"]);
-    run(&[]).fails_with(&["missing input 'image'"]);
+    run(&[]).fails_with(&["missing input 'image'", "--input NAME=VALUE"]);
+    run(&["--input", r#"{"instances": [1]}"#]).fails_with(&["no input 'instances'", "a request for the server"]);
     run(&["--input", "img=[1]"]).fails_with(&["no input 'img'", "'image'"]);
     run(&["--input", r#"{"img": [1]}"#]).fails_with(&["no input 'img'", "'image'"]);
     run(&["--input", "image=[[1, 2]]"]).fails_with(&["[1, 2]", "[?, 8, 8, 1]"]);
@@ -122,6 +123,22 @@ fn bad_choices_list_the_good_ones() {
     run(&["--input", SEVEN, "--input", SEVEN]).fails_with(&["'image' is given twice"]);
     negated_sum().run(&["--input", "[1]"]).fails_with(&["NAME=VALUE", "'a:0', 'b:0'"]);
     assert_eq!(run(&["--threads", "0"]).status, Some(2));
+}
+
+#[test]
+fn a_file_of_the_wrong_kind_is_sent_where_it_belongs() {
+    let folder = Folder::new();
+    for (name, advice) in [("rows.CSV", "`tfuse score`"), ("cat.jpg", "numpy.save")] {
+        folder.write(name, "x");
+        folder.tfuse(&["run", DIGITS, "--input", name]).fails_with(&[name, advice]);
+    }
+    let score = |name: &str| folder.tfuse(&["score", DIGITS, name, "-o", "out.csv"]);
+    for (name, advice) in [("a.xlsx", "as CSV"), ("a.json", "jsonl"), ("a.npz", "tfuse run"), ("a.png", "--read-files")]
+    {
+        folder.write(name, "x");
+        score(name).fails_with(&[name, advice]);
+    }
+    score("-").fails_with(&["/dev/stdin"]);
 }
 
 #[test]

@@ -74,12 +74,14 @@ pub struct Input {
 impl Input {
     pub fn new(path: &Path, format: Option<Format>) -> Result<Self> {
         let find = || {
+            ensure!(path != Path::new("-") || path.exists(), "for standard input, give /dev/stdin and --format csv");
             let metadata = path.metadata()?;
             ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
             let is_zipped = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
             let format = format.or_else(|| Format::of(&if is_zipped { path.with_extension("") } else { path.into() }));
-            let format = format
-                .context("its name ends in none of .csv, .tsv, .jsonl, .parquet, .tfrecord and .npy; give --format")?;
+            let format = format.with_context(|| {
+                format!("its name ends in none of .csv, .tsv, .jsonl, .parquet, .tfrecord and .npy; {}", advice(path))
+            })?;
             ensure!(metadata.is_file() || matches!(format, Format::Csv | Format::Tsv), "only CSV can come from a pipe");
             Ok(Self { path: path.to_owned(), size: metadata.len(), format })
         };
@@ -104,6 +106,17 @@ impl Input {
 
     fn stream(&self, progress: &ProgressBar) -> Result<Stream> {
         crate::files::unzipped(BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?)))
+    }
+}
+
+/// For a file whose name is no table's.
+fn advice(path: &Path) -> &'static str {
+    match crate::files::extension(path).as_str() {
+        "xlsx" | "xls" | "ods" => "save the sheet as CSV",
+        "json" => "if it has an object on each line, give --format jsonl",
+        "npz" => "`tfuse run --input` takes an .npz",
+        other if crate::files::is_media(other) => "list such files in a table, and give --read-files",
+        _ => "give --format",
     }
 }
 
