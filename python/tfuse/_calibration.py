@@ -31,6 +31,9 @@ def batches(data: Any, inputs: list[str]) -> Any:
 def loaded(path: str | os.PathLike[str]) -> Any:
     try:
         with open(path, "rb") as file:
+            # NumPy takes any other file for a pickle, and advises allowing those.
+            if file.peek(2)[:2] not in (b"\x93N", b"PK"):
+                raise ValueError("it is neither; give a table as a pyarrow table, or a pandas or Polars frame")
             content = np.load(file)
             return dict(content) if isinstance(content, Mapping) else content
     except (OSError, ValueError, EOFError, BadZipFile) as error:

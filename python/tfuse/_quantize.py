@@ -1,6 +1,7 @@
 """`tfuse.quantize`."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,4 +40,6 @@ def quantize(
         "threads": threads,
     }
     report: dict[str, Any] = json.loads(_native.quantize(path, output, calibrate, choices))
+    for note in report["notes"]:
+        warnings.warn(note, stacklevel=2)
     return report

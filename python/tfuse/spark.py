@@ -29,7 +29,7 @@ def score(
 ) -> Any:
     """Gives a data frame of the kept columns and the outputs. The workers must see the model at the same path."""
     arrow, types = import_module("pyarrow"), import_module("pyspark.sql.pandas.types")
-    tags = None if tags is None else tuple(listed(tags))
+    tags = tags if tags is None or isinstance(tags, str) else tuple(listed(tags))
     model = load(model_path, signature=signature, tags=tags, threads=threads)
     # The workers take the version that the driver found, and load it again once it has been saved anew.
     path = Path(model._path)
@@ -68,7 +68,7 @@ def _signed(kind: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=4)
-def _loaded(path: str, _saved: int, signature: str | None, tags: tuple[str, ...] | None, threads: int) -> Model:
+def _loaded(path: str, _saved: int, signature: str | None, tags: str | tuple[str, ...] | None, threads: int) -> Model:
     """Spark reuses a worker's process from task to task."""
     return load(path, signature=signature, tags=tags, threads=threads)
 

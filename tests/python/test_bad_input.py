@@ -69,8 +69,23 @@ def test_a_bad_call_leaves_the_model_usable(digits, inputs, options, message):
 
 
 def test_an_array_in_place_of_a_dict(digits):
-    with pytest.raises(TypeError, match="dict of inputs"):
+    with pytest.raises(TypeError, match=r"dict of inputs.*\{'image': \.\.\.\}"):
         digits.run(IMAGE)
+
+
+def test_the_path_of_a_table_as_calibration_data(digits_path, tmp_path):
+    with pytest.raises(tfuse.Error, match=r"sample\.csv.*pandas"):
+        tfuse.quantize(digits_path, tmp_path / "int8", calibrate=digits_path.parent / "sample.csv")
+
+
+def test_the_converter_advises_keywords_and_not_flags(tmp_path):
+    graph = tmp_path / "lgamma.pbtxt"
+    graph.write_text("""
+        node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } }
+               attr { key: 'shape' value { shape { dim { size: 2 } } } } }
+        node { name: 'y' op: 'Lgamma' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }""")
+    with pytest.raises(tfuse.Error, match="select_tf_ops=True"):
+        tfuse.convert(graph, tmp_path / "lgamma.tflite")
 
 
 def test_an_index_out_of_range(load_graph):

@@ -1,5 +1,6 @@
 """Loading, describing and calling a model."""
 
+import inspect
 import shutil
 import signal
 import subprocess
@@ -58,8 +59,27 @@ def test_many_threads_get_the_same_bits(digits, test_set):
 def test_the_newest_version_is_taken_and_named(digits_path, tmp_path):
     (tmp_path / "9").mkdir()
     shutil.copytree(digits_path, tmp_path / "10")
-    with pytest.warns(UserWarning, match="newest, 10"):
+    with pytest.warns(UserWarning, match="version 10, the newest"):
         assert tfuse.load(tmp_path).version == 10
+    for write, name in [(tfuse.quantize, "int8"), (tfuse.convert, "digits.tflite")]:
+        with pytest.warns(UserWarning, match="version 10, the newest") as caught:
+            write(tmp_path, tmp_path / name)
+        assert caught[0].filename == __file__
+
+
+def test_tags_are_spelled_as_on_the_command_line(digits_path):
+    assert tfuse.load(digits_path, tags=" serve,").signatures == tfuse.load(digits_path, tags=["serve"]).signatures
+
+
+def test_the_notes_of_quantizing_are_warnings(load_graph, tmp_path):
+    model = load_graph(("x", "Placeholder", [], {"dtype": "FLOAT"}), ("y", "Neg", ["x"], {"T": "FLOAT"}))
+    with pytest.warns(UserWarning) as caught:
+        report = tfuse.quantize(model._path, tmp_path / "int8.pb")
+    assert [str(warning.message) for warning in caught] == report["notes"] != []
+
+
+def test_help_shows_the_options_of_score(digits):
+    assert {"keep", "map", "read_files", "binary", "batch_size"} < set(inspect.signature(digits.score).parameters)
 
 
 def test_importing_loads_nothing_heavy():

@@ -6,9 +6,10 @@ use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::ffi::CString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use tfuse::LoadOptions;
+use tfuse::internal::split_tags;
 
 /// One name, or several.
 #[derive(FromPyObject)]
@@ -26,6 +27,21 @@ impl Names {
             Self::Set(names) => names.into_iter().collect(),
         }
     }
+
+    /// One string may hold several, as `--tags A,B` does.
+    pub fn into_tags(self) -> Vec<String> {
+        match self {
+            Self::One(list) => split_tags(&list).map(str::to_owned).collect(),
+            several => several.into_vec(),
+        }
+    }
+}
+
+/// `level` is that of the user's frame, as in `warnings.warn`.
+pub fn note_version(py: Python<'_>, folder: &Path, version: Option<u64>, level: i32) -> PyResult<()> {
+    let Some(version) = version else { return Ok(()) };
+    let message = format!("using version {version}, the newest in {}", folder.display());
+    PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(message)?, level)
 }
 
 /// Pickles hold these by name.
@@ -71,16 +87,13 @@ pub fn load(
     fetch: Option<Names>,
     threads: Option<i64>,
 ) -> PyResult<Model> {
-    let [tags, feed, fetch] = [tags, feed, fetch].map(|names| names.map(Names::into_vec));
-    let choices = Choices { signature, tags, feed, fetch, threads };
+    let [feed, fetch] = [feed, fetch].map(|names| names.map(Names::into_vec));
+    let choices = Choices { signature, tags: tags.map(Names::into_tags), feed, fetch, threads };
     let nanoseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     let options = choices.clone().options()?;
     let model = py.detach(|| options.load(&path)).map_err(raise)?;
     let version = model.version();
-    if let Some(version) = version {
-        let message = format!("{} holds numbered versions; using the newest, {version}", path.display());
-        PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(message)?, 1)?;
-    }
+    note_version(py, &path, version, 1)?;
     let path = tfuse::internal::path(&model).canonicalize().unwrap_or(path);
     Ok(Model::new(model, Origin { choices, version, path, nanoseconds, files: None }))
 }

@@ -5,6 +5,7 @@ use crate::inputs::Input;
 use crate::interrupt::Interrupt;
 use crate::load::Origin;
 use crate::{info, outputs};
+use itertools::Itertools;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping, PyString};
@@ -77,6 +78,8 @@ impl Model {
 
     /// Scores the rows of a pyarrow table, or of a pandas or Polars frame, and returns one of the same kind.
     #[pyo3(signature = (table, signature=None, **options))]
+    #[pyo3(text_signature = "($self, table, signature=None, *, keep=None, map=None, read_files=None, binary=None, \
+                             batch_size=None)")]
     fn score<'py>(
         this: &Bound<'py, Self>,
         table: &Bound<'py, PyAny>,
@@ -148,7 +151,9 @@ fn gather<'s, 'py>(signature: &'s Signature, inputs: &Bound<'py, PyAny>, given: 
     match inputs.cast::<PyMapping>() {
         Ok(mapping) => mapping.items()?.iter().try_for_each(|item| add(item.extract()?)),
         Err(_) => {
-            Err(PyTypeError::new_err(format!("expected a dict of inputs by name, not {}", inputs.get_type().name()?)))
+            let keys = signature.inputs().iter().map(|input| format!("'{}': ...", input.name())).join(", ");
+            let given = inputs.get_type().name()?;
+            Err(PyTypeError::new_err(format!("expected a dict of inputs by name, as in {{{keys}}}, not {given}")))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `tfuse._native.quantize`, which `tfuse.quantize` is built on.
 
 use crate::error::raise;
-use crate::load::Names;
+use crate::load::{Names, note_version};
 use crate::model::positive;
 use pyo3::prelude::*;
 use std::path::PathBuf;
@@ -32,12 +32,13 @@ pub fn quantize(
 ) -> PyResult<String> {
     let Choices { signature, tags, feed, fetch, ranges, weights_only, max_error, threads } = choices;
     let (tags, [feed, fetch]) =
-        (tags.map(Names::into_vec), [feed, fetch].map(|it| it.map_or(Vec::new(), Names::into_vec)));
+        (tags.map(Names::into_tags), [feed, fetch].map(|it| it.map_or(Vec::new(), Names::into_vec)));
     let threads = threads.map_or(Ok(0), |threads| positive("threads", threads))?;
     let options =
         Options { signature, feed, fetch, ranges: ranges.parse().map_err(raise)?, weights_only, max_error, threads };
-    let open = || Quantizer::new(Document::open(&path, tags.as_deref())?, &output, options);
-    let quantizer = py.detach(open).map_err(raise)?;
+    let document = py.detach(|| Document::open(&path, tags.as_deref())).map_err(raise)?;
+    note_version(py, &path, document.version, 2)?;
+    let quantizer = py.detach(|| Quantizer::new(document, &output, options)).map_err(raise)?;
     let samples = data.map(|data| crate::calibration::read(data, &quantizer.signature)).transpose()?;
     serde_json::to_string(&py.detach(|| quantizer.run(samples)).map_err(raise)?).map_err(raise)
 }

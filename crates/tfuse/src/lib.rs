@@ -20,8 +20,8 @@
 //! - [`inspect`] describes a file without compiling it.
 //!
 //! Setting the environment variable `TFUSE_ISA` to `none` turns generated code off. Models then run in plain Rust,
-//! as they do on a processor for which tfuse generates no code. `avx512`, `avx2` or `neon` names the instruction set
-//! to use, and loading fails if the processor cannot run it.
+//! as they do on a processor for which tfuse generates no code. `avx512-vnni`, `avx512`, `avx2`, `neon-dot` or `neon`
+//! names the instruction set to use, and loading fails if the processor cannot run it.
 
 #![deny(missing_docs)]
 
