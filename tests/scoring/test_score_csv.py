@@ -22,6 +22,7 @@ RESULT = {"id": ["007", "8"], "y": [221.5, 29.75]}
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),
         "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ",").replace("-", "\u2212"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("id,x,n,word", " ID , X,N ,Word"),
         CLEAN.replace("\n", "\n\n  \n"),
@@ -48,6 +49,7 @@ def test_a_file_as_it_is_really_saved_gives_the_clean_result(score, table_model,
         ("x;n;word\n1,5;1;a\n1.234;1;a\n", "row 2 (line 3), column 'x': '1.234' is ambiguous"),
         ("x\tn\tword\n1,234\t1\ta\n", "thousands separators"),
         (CLEAN + ",,,\n", "row 3 (line 4), column 'n': the value is missing"),
+        (CLEAN + ",,,\n", "--on-error skip"),
         (CLEAN.replace("ab", '"ab'), "row 1 (line 2): a quote is never closed"),
         (CLEAN.replace("ab", '"ab') + '9,1,1,"c"\n', "row 1 (line 2): a cell starts with a quote, and goes on"),
         ("x;n;word\n1;25.000;a\n", "'25.000' is ambiguous"),
@@ -111,3 +113,15 @@ def test_a_value_is_never_taken_for_the_header(score, save):
 def test_a_row_that_cannot_be_split_keeps_its_place_in_a_batch(score, centring_model):
     data = "x,k\n1,a\n2,b,c\n10,a\n20,a\n"
     assert score(centring_model, data, "--batch-size=2", "--on-error=skip") == {"y": [0, -5, 5]}
+
+
+def test_a_column_too_many_is_put_down_to_a_missing_keep(score, vector_model):
+    assert "or the 1 that it does not take with --keep" in score.refusal(vector_model, "id,a,b,c\n7,1,2,3\n")
+    assert "--keep" not in score.refusal(vector_model, "a,b\n1,2\n")
+
+
+def test_numbered_columns_out_of_order_get_a_note(score, vector_model):
+    assert score(vector_model, "p1,p10,p2\n1,2,3\n") == {"y": [321]}
+    assert "'p10' goes in before 'p2'" in score.said
+    score(vector_model, "p2,p10,q1\n1,2,3\n")
+    assert "goes in before" not in score.said

@@ -44,6 +44,7 @@ impl Calibration {
         let input = crate::tables::read::Input::new(path, self.columns.format)?;
         let mut job = tfuse_score::Job::for_batches(signature, self.columns.options()?)?;
         job.options.keep = crate::tables::trimmed(&self.ignore);
+        job.options.spell = Some(|option| crate::tables::flag(if option == "keep" { "ignore" } else { option }));
         let table = input.open(&job, &indicatif::ProgressBar::hidden())?;
         let plan = job.plan(&table.fields, path.parent().unwrap_or(Path::new("")))?;
         let is_clear = table.is_ordered || plan.by_position.is_none();

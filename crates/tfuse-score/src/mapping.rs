@@ -11,7 +11,7 @@ use tfuse::DType;
 
 const NAMELESS: &str = "tfuse.nameless";
 /// Of a list of wants or columns, in a message.
-const MAX_LINES: usize = 60;
+const MAX_LINES: usize = 20;
 
 /// Marks a column that has no name of its own, and goes to a model's only input.
 pub fn nameless(field: Field) -> Field {
@@ -48,7 +48,8 @@ impl Plan {
     pub(crate) fn new(inputs: &[Input], options: &Options, fields: &Fields, folder: &Path) -> Result<Self> {
         let by_name =
             fields.iter().enumerate().map(|(position, field)| (loose(field.name()), position)).into_group_map();
-        let mut mapper = Mapper { inputs, options, fields, by_name, by_position: None, notes: Vec::new() };
+        let mut mapper =
+            Mapper { inputs, options, fields, by_name, by_position: None, surplus: None, notes: Vec::new() };
         let mut plan = || {
             let (kept, paths) = (mapper.all(&options.keep)?, mapper.all(&options.read_files)?);
             let feeds = mapper.feeds(&kept, &paths)?;
@@ -83,6 +84,8 @@ struct Mapper<'a> {
     fields: &'a Fields,
     by_name: HashMap<String, Vec<usize>>,
     by_position: Option<Vec<String>>,
+    /// How many columns there are too many to fill the only input by their order.
+    surplus: Option<usize>,
     notes: Vec<String>,
 }
 
@@ -147,7 +150,13 @@ impl Mapper<'_> {
             });
         }
         if !missing.is_empty() {
-            bail!("there is no column for {}; name its columns with {map}", names(missing));
+            let keep = self.options.spelled("keep");
+            let other = self.surplus.map(|count| format!(", or the {count} that it does not take with {keep}"));
+            bail!(
+                "there is no column for {}; name its columns with {map}{}",
+                names(missing),
+                other.unwrap_or_default()
+            );
         }
         Ok(feeds)
     }
@@ -175,13 +184,29 @@ impl Mapper<'_> {
         let columns = (0..fields.len()).filter(|column| !kept.contains(column) && !is_blank(column)).collect_vec();
         let is_scalar = |&column: &usize| !fields[column].data_type().is_nested();
         if columns.len() < 2 || want.count() != Some(columns.len()) || !columns.iter().all(is_scalar) {
+            let count = want.count().filter(|count| (2..columns.len()).contains(count));
+            self.surplus = count.map(|count| columns.len() - count);
             return Vec::new();
         }
         self.by_position = Some(columns.iter().map(|&column| loose(fields[column].name())).collect());
         let [first, last] = [columns[0], columns[columns.len() - 1]].map(|column| fields[column].name());
         self.notes.push(format!("'{}' takes the {} columns from '{first}' to '{last}'", want.name, columns.len()));
+        let mut neighbours = columns.iter().map(|&column| fields[column].name()).tuple_windows::<(_, _)>();
+        if let Some((early, late)) = neighbours.find(|(early, late)| counts_down(early, late)) {
+            let map = self.options.spelled("map");
+            self.notes.push(format!("'{early}' goes in before '{late}', as in the table; {map} gives another order"));
+        }
         columns
     }
+}
+
+/// As from `x10` to `x2`, where names were sorted as text.
+fn counts_down(first: &str, second: &str) -> bool {
+    fn numbered(name: &str) -> Option<(&str, u64)> {
+        let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
+        Some((stem, name[stem.len()..].parse().ok()?))
+    }
+    numbered(first).zip(numbered(second)).is_some_and(|(first, second)| first.0 == second.0 && first.1 > second.1)
 }
 
 fn names(wants: Vec<&Want>) -> String {

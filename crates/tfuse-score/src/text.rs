@@ -54,6 +54,8 @@ pub fn push_number(elements: &mut Elements, text: &str, mark: Mark) -> Result<()
     match truth {
         Some(truth) if dtype == DType::Bool => elements.push(Number::Integer(truth as i128)),
         _ if text.parse::<f64>().is_ok() => Err(error),
+        // The minus sign of Swedish and Finnish spreadsheets. A refusal would quote what looks like a good number.
+        _ if text.starts_with('\u{2212}') => push_number(elements, &text.replacen('\u{2212}', "-", 1), mark),
         _ if is_decimal(text, ',') && (mark == Mark::Comma || mark == Mark::Point && !may_group(text, ',')) => {
             elements.push_spelled(&text.replace(',', "."))
         }

@@ -5,7 +5,7 @@ use crate::tables::read::{self, Chunk, Table};
 use crate::tables::write::{Encoded, Encoder, Rejects, Writer};
 use crate::tables::{Columns, trimmed};
 use crate::terminal;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::{Either, Itertools};
 use std::collections::HashSet;
@@ -54,7 +54,7 @@ pub struct Score {
     batch_size: Option<NonZeroUsize>,
 
     /// What to do about a bad row
-    #[arg(long, value_enum, default_value = "fail")]
+    #[arg(long, value_enum, value_name = "ACTION", default_value = "fail")]
     on_error: OnError,
 
     /// Where skipped rows go, as JSON Lines [default: the output's name, ending in .rejects.jsonl]
@@ -184,7 +184,8 @@ impl Score {
         let contents = |row| chunk.texts.get(&row).map_or(Either::Left(row), |text| Either::Right(&text[..]));
         let faults = faults.iter().map(|(&row, fault)| (chunk.places[row], fault, contents(row))).collect_vec();
         if let (Some((place, fault, _)), OnError::Fail) = (faults.first(), self.on_error) {
-            return Err(fault.at(format_args!("{}, {place}", path.display())));
+            let error = fault.at(format_args!("{}, {place}", path.display()));
+            bail!("{error}\n--on-error skip would set bad rows aside, and score the rest");
         }
         let lines = Rejects::lines(path, &plan.fields, &chunk.columns, &faults)?;
         let rows = batch.num_rows();

@@ -34,9 +34,12 @@ impl Columns {
                 (None, None) => bail!("--map takes INPUT=COLUMN, not '{item}'"),
             }
         }
-        let spell = |option: &str| format!("--{}", option.replace('_', "-"));
-        Ok(Options { map, read_files: trimmed(&self.read_files), spell: Some(spell), ..Options::default() })
+        Ok(Options { map, read_files: trimmed(&self.read_files), spell: Some(flag), ..Options::default() })
     }
+}
+
+pub fn flag(option: &str) -> String {
+    format!("--{}", option.replace('_', "-"))
 }
 
 pub fn trimmed(names: &[String]) -> Vec<String> {

@@ -138,6 +138,7 @@ fn a_file_of_the_wrong_kind_is_sent_where_it_belongs() {
         folder.write(name, "x");
         score(name).fails_with(&[name, advice]);
     }
+    score(DIGITS).fails_with(&["it is a model"]);
     score("-").fails_with(&["/dev/stdin"]);
 }
 

@@ -76,6 +76,7 @@ impl Input {
         let find = || {
             ensure!(path != Path::new("-") || path.exists(), "for standard input, give /dev/stdin and --format csv");
             let metadata = path.metadata()?;
+            ensure!(!path.join("saved_model.pb").exists(), "it is a model, which goes before the tables");
             ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
             let is_zipped = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
             let format = format.or_else(|| Format::of(&if is_zipped { path.with_extension("") } else { path.into() }));
