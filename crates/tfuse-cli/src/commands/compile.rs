@@ -1,6 +1,6 @@
 //! `tfuse compile`.
 
-use crate::files::written_aside;
+use crate::files::{extension, written_aside};
 use crate::model::{Cut, GraphChoice, note_version};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
@@ -48,9 +48,11 @@ pub struct Compile {
 impl Compile {
     pub fn run(self) -> Result<()> {
         let (folder, prefix) = (&self.output, self.name);
-        let paths = ["o", "h"].map(|extension| folder.join(format!("{prefix}.{extension}")));
+        let paths = ["o", "h"].map(|end| folder.join(format!("{prefix}.{end}")));
         let cannot_write = || format!("cannot write to {}", folder.display());
         ensure!(!folder.exists() || folder.is_dir(), "{}: it is not a folder", cannot_write());
+        let is_file_name = !folder.exists() && matches!(extension(folder).as_str(), "o" | "h" | "a" | "so");
+        ensure!(!is_file_name, "{}: -o takes a folder, and --name names the files in it", cannot_write());
         for path in &paths {
             ensure!(!path.exists() || path.is_file(), "cannot write {}: it is not a regular file", path.display());
         }

@@ -1,6 +1,6 @@
 //! `tfuse opt`.
 
-use crate::files::Draft;
+use crate::files::{Draft, extension};
 use crate::model::ModelOptions;
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
@@ -41,8 +41,8 @@ pub struct Opt {
 impl Opt {
     pub fn run(self) -> Result<()> {
         let (path, draft) = (self.model.path(), self.output.as_deref().map(Draft::new).transpose()?);
-        let is_model = path.is_dir()
-            || path.extension().is_some_and(|it| ["pb", "pbtxt"].iter().any(|end| it.eq_ignore_ascii_case(end)));
+        // Loading says what to do with a Keras file.
+        let is_model = path.is_dir() || matches!(extension(path).as_str(), "pb" | "pbtxt" | "keras" | "h5");
         let function =
             if is_model { internal::imported(self.model.load(&[])?.default_signature())? } else { read(path)? };
         let names = self.passes.as_deref().map(|list| split_tags(list).filter(|name| *name != "none").collect_vec());

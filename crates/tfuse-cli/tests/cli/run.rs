@@ -100,6 +100,7 @@ fn bad_models_are_named() {
     run("missing").fails_with(&["missing"]);
     folder.write("model.h5", b"\x89HDF\r\n\x1a\n");
     run("model.h5").fails_with(&["model.h5", "Keras", ".export("]);
+    folder.tfuse(&["opt", "model.h5"]).fails_with(&["model.h5", "Keras", ".export("]);
     for file in DIGITS_FILES {
         copy_digits(&folder, "cut");
         let name = format!("cut/{file}");
@@ -140,6 +141,13 @@ fn a_file_of_the_wrong_kind_is_sent_where_it_belongs() {
     }
     score(DIGITS).fails_with(&["it is a model"]);
     score("-").fails_with(&["/dev/stdin"]);
+}
+
+#[test]
+fn an_object_file_is_not_taken_for_a_new_folder() {
+    let folder = Folder::new();
+    folder.tfuse(&["compile", DIGITS, "-o", "digits.o"]).fails_with(&["digits.o", "a folder", "--name"]);
+    assert!(!folder.path("digits.o").exists());
 }
 
 #[test]
