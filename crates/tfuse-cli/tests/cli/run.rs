@@ -69,6 +69,7 @@ fn any_tensor_can_be_fed_and_fetched() {
     assert_eq!(folder.run(&["--fetch", "math/out", "--input", "sum:0=[2]"]).json(), json!({"math/out": [-2.0]}));
     let both = folder.run(&["--fetch", "sum:0", "--fetch", "math/out:0", "--input", "a=[1]", "--input", "b=[2]"]);
     assert_eq!(both.json(), json!({"sum:0": [3.0], "math/out:0": [-3.0]}));
+    assert_eq!(folder.run(&["--feed", "sum", "--fetch", "math/out", "--input", "[2]"]).value(), "[-2.0]");
     folder.run(&["--fetch", "nothing", "--input", "a=[1]"]).fails_with(&["nothing"]);
 }
 
@@ -76,7 +77,7 @@ fn any_tensor_can_be_fed_and_fetched() {
 fn a_json_file_holds_what_would_be_printed() {
     let folder = Folder::with_identity("FLOAT");
     folder.write("out.json", "old");
-    folder.run(&["--input", "x=[0.1]", "--output", "out.json"]).text();
+    folder.run(&["--input", "x=[0.1]", "-o", "out.json"]).text();
     assert_eq!(std::fs::read_to_string(folder.path("out.json")).unwrap(), folder.run(&["--input", "x=[0.1]"]).text());
     folder.run(&["--input", "x=1", "--output", "out.csv"]).fails_with(&["out.csv", ".npz or .json"]);
     folder.run(&["--input", "x=1", "--output", "no/out.json"]).fails_with(&["there is no folder no"]);
@@ -99,6 +100,7 @@ fn bad_models_are_named() {
     run("missing").fails_with(&["missing"]);
     folder.write("model.h5", b"\x89HDF\r\n\x1a\n");
     run("model.h5").fails_with(&["model.h5", "Keras", ".export("]);
+    folder.tfuse(&["opt", "model.h5"]).fails_with(&["model.h5", "Keras", ".export("]);
     for file in DIGITS_FILES {
         copy_digits(&folder, "cut");
         let name = format!("cut/{file}");
@@ -113,7 +115,8 @@ fn bad_choices_list_the_good_ones() {
     let run = |options: &[&str]| Folder::new().tfuse(&[&["run", DIGITS], options].concat());
     run(&["--signature", "predict", "--input", SEVEN]).fails_with(&["predict", "serving_default"]);
     run(&["--tags", "train,gpu", "--input", SEVEN]).fails_with(&["train", "serve"]);
-    run(&[]).fails_with(&["missing input 'image'"]);
+    run(&[]).fails_with(&["missing input 'image'", "--input NAME=VALUE"]);
+    run(&["--input", r#"{"instances": [1]}"#]).fails_with(&["no input 'instances'", "a request for the server"]);
     run(&["--input", "img=[1]"]).fails_with(&["no input 'img'", "'image'"]);
     run(&["--input", r#"{"img": [1]}"#]).fails_with(&["no input 'img'", "'image'"]);
     run(&["--input", "image=[[1, 2]]"]).fails_with(&["[1, 2]", "[?, 8, 8, 1]"]);
@@ -121,6 +124,30 @@ fn bad_choices_list_the_good_ones() {
     run(&["--input", SEVEN, "--input", SEVEN]).fails_with(&["'image' is given twice"]);
     negated_sum().run(&["--input", "[1]"]).fails_with(&["NAME=VALUE", "'a:0', 'b:0'"]);
     assert_eq!(run(&["--threads", "0"]).status, Some(2));
+}
+
+#[test]
+fn a_file_of_the_wrong_kind_is_sent_where_it_belongs() {
+    let folder = Folder::new();
+    for (name, advice) in [("rows.CSV", "`tfuse score`"), ("cat.jpg", "numpy.save")] {
+        folder.write(name, "x");
+        folder.tfuse(&["run", DIGITS, "--input", name]).fails_with(&[name, advice]);
+    }
+    let score = |name: &str| folder.tfuse(&["score", DIGITS, name, "-o", "out.csv"]);
+    for (name, advice) in [("a.xlsx", "as CSV"), ("a.json", "jsonl"), ("a.npz", "tfuse run"), ("a.png", "--read-files")]
+    {
+        folder.write(name, "x");
+        score(name).fails_with(&[name, advice]);
+    }
+    score(DIGITS).fails_with(&["it is a model"]);
+    score("-").fails_with(&["/dev/stdin"]);
+}
+
+#[test]
+fn an_object_file_is_not_taken_for_a_new_folder() {
+    let folder = Folder::new();
+    folder.tfuse(&["compile", DIGITS, "-o", "digits.o"]).fails_with(&["digits.o", "a folder", "--name"]);
+    assert!(!folder.path("digits.o").exists());
 }
 
 #[test]
