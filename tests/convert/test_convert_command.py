@@ -135,6 +135,10 @@ def test_the_model_is_never_overwritten(bench):
     before = graph.read_bytes()
     assert "it is the model" in run_converter(graph.parent, "-o", graph).stderr
     assert graph.read_bytes() == before
+    keras = graph.parent.with_suffix(".keras")
+    keras.write_text("kept")
+    assert "end it in .tflite" in run_converter(graph.parent, "-o", keras).stderr
+    assert keras.read_text() == "kept"
 
 
 def test_a_refusal_leaves_an_earlier_file_alone(bench, faulty):

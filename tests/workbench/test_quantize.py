@@ -194,3 +194,4 @@ def test_signatures_tables_and_state_survive(network, tmp_path):
     for key, inputs in [("count", x), ("count", x), ("words", {"words": [b"bee"]})]:
         assert error(copy.call(inputs, key)["y"], original.call(inputs, key)["y"]) < 1e-6
     assert "already exists" in refusal("quantize", network, "-o", tmp_path / "int8")
+    assert "`convert`" in refusal("quantize", network, "-o", tmp_path / "int8.tflite")

@@ -33,6 +33,7 @@ impl Destination {
             ensure!(is_empty_folder || path.symlink_metadata().is_err(), "it already exists");
             let is_graph_file = path.file_stem().is_some_and(|stem| stem == "saved_model") && extension.is_some();
             ensure!(!is_graph_file, "to write a SavedModel, give the name of its folder");
+            ensure!(!has(&"tflite"), "this writes a SavedModel or a GraphDef, and only `convert` writes TFLite");
             let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let parent =
                 parent.canonicalize().ok().with_context(|| format!("there is no folder {}", parent.display()))?;

@@ -51,6 +51,9 @@ impl Source {
         let is_graph =
             output.canonicalize().is_ok_and(|it| self.graph.file().path.canonicalize().is_ok_and(|own| own == it));
         ensure!(!is_graph, "cannot write {}: it is the model", output.display());
+        let is_named = |other: &&str| output.extension().is_some_and(|own| own.eq_ignore_ascii_case(other));
+        let is_other_model = ["keras", "h5", "pb", "pbtxt", "onnx"].iter().any(is_named);
+        ensure!(!is_other_model, "cannot write {}: that names another format; end it in .tflite", output.display());
         Ok(())
     }
 

@@ -69,7 +69,7 @@ impl<'p, 'a> Arguments<'p, 'a> {
         izip!(self.ports, &self.views).filter_map(|(port, view)| Some((port, view.as_ref()?)))
     }
 
-    /// Adds to a call's error the inputs whose shapes are not the declared ones, since those are its likely cause.
+    /// Adds to a call's error its likely cause: inputs whose shapes are not the declared ones, or batches that differ.
     pub fn explain(&self, error: Error) -> Error {
         let notes = self.given().filter_map(|(port, view)| {
             let (declared, given) = (port.shape.as_deref()?, view.shape());
@@ -78,7 +78,18 @@ impl<'p, 'a> Arguments<'p, 'a> {
             let declared = shape_text(Some(declared));
             (!fits).then(|| format!("input '{}' has shape {given:?}, but the signature has {declared}; ", port.name))
         });
-        Error::new(error.kind(), format_args!("{}{error}", notes.format("")))
+        let mut notes = notes.collect_vec();
+        if notes.is_empty() && error.kind() == ErrorKind::InvalidInput {
+            notes.extend(self.unequal_rows());
+        }
+        Error::new(error.kind(), format_args!("{}{error}", notes.concat()))
+    }
+
+    fn unequal_rows(&self) -> Option<String> {
+        let has_rows = |port: &Port| matches!(port.shape.as_deref(), Some([None, ..]));
+        let rows = self.given().filter(|(port, _)| has_rows(port)).map(|(port, view)| (&port.name, view.shape()[0]));
+        let ((a, some), (b, other)) = rows.tuple_windows().find(|((_, some), (_, other))| some != other)?;
+        Some(format!("input '{a}' has {some} rows, and '{b}' has {other}; "))
     }
 }
 

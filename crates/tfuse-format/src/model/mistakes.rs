@@ -7,6 +7,7 @@ use tfuse_tensor::Error;
 
 const KERAS: &str = "this is a Keras model, not a SavedModel; export it with \
                      `keras.models.load_model(path).export(\"folder\")`, and open that folder";
+const WEIGHTS: &str = "these are only a Keras model's weights; load them into it, and call its `export(\"folder\")`";
 const TFLITE: &str = "this is a TensorFlow Lite model; open the SavedModel or GraphDef that it was converted from";
 const ONNX: &str = "this is an ONNX model; tfuse reads TensorFlow's SavedModels and GraphDefs";
 const CHECKPOINT: &str = "this is a checkpoint, which is not a whole model; restore it in TensorFlow and export a \
@@ -37,6 +38,7 @@ const NAMES_SHOWN: usize = 8;
 
 pub(super) fn in_file(path: &Path) -> Option<Error> {
     let advice = match Source::open(path, Weights::Owned) {
+        Ok(_) if path.to_string_lossy().ends_with(".weights.h5") => Some(WEIGHTS),
         Ok(source) if source.len() > 0 => by_content(&source).or_else(|| by_name(path)),
         _ => with_suffix(path, ".index").is_file().then_some(CHECKPOINT),
     };

@@ -78,7 +78,7 @@ pub struct Flags {
     #[arg(long, default_value_t = 60_000_000, help_heading = "Models")]
     pub load_retry_interval_micros: u64,
     /// The tags of the graph to serve, between commas [default: serve, or the only graph's]
-    #[arg(long, help_heading = "Models")]
+    #[arg(long, visible_alias = "tags", help_heading = "Models")]
     pub saved_model_tags: Option<String>,
     /// Run the requests in assets.extra/tf_serving_warmup_requests before a version goes live
     #[arg(long, default_value_t = true, help_heading = "Models")]
@@ -122,7 +122,7 @@ pub struct Flags {
     /// The address to listen on [default: every interface]
     #[arg(long, value_name = "ADDRESS", help_heading = "Network")]
     pub host: Option<String>,
-    /// gRPC's port; 0 is none
+    /// gRPC's port; with --grpc_socket_path, 0 is none
     #[arg(long, default_value_t = 8500, help_heading = "Network")]
     pub port: u16,
     /// A Unix socket for gRPC
@@ -159,7 +159,7 @@ pub struct Flags {
     #[arg(long, help_heading = "Work")]
     pub enable_per_model_batching_parameters: bool,
     /// The most threads that work on one call; 0 is one for each processor
-    #[arg(long, default_value_t = 0, help_heading = "Work")]
+    #[arg(long, visible_alias = "threads", default_value_t = 0, help_heading = "Work")]
     pub tensorflow_intra_op_parallelism: u16,
     /// The most calls that a version runs at once; 0 is one for each processor
     #[arg(long, default_value_t = 0, help_heading = "Work")]
@@ -234,7 +234,8 @@ fn sift(command: &Command, arguments: Vec<String>) -> (Vec<String>, Vec<String>)
         };
         let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
         let name = name.replace('-', "_");
-        if let Some(flag) = command.get_arguments().find(|flag| flag.get_long() == Some(&name)) {
+        let is_named = |flag: &&Arg| flag.get_long_and_visible_aliases().is_some_and(|names| names.contains(&&*name));
+        if let Some(flag) = command.get_arguments().find(is_named) {
             if value == "=" && flag.get_default_values().is_empty() && !GUARDS.contains(&&*name) {
                 known.retain(|earlier| !earlier.starts_with(&format!("--{name}=")));
             } else {
@@ -273,5 +274,12 @@ mod tests {
         assert!(matches!(&warnings[..], [first, second] if first.contains("--colour") && second.contains("tflite")));
         assert_eq!(read("--colour red -v=1 --num_load_threads 4 --model_base_path=m").0.model, None);
         assert!(read("").0.enable_model_warmup);
+    }
+
+    #[test]
+    fn the_other_commands_flags_mean_the_same_here() {
+        let (flags, warnings) = read("model --threads 3 --tags=a,b");
+        assert_eq!((flags.tensorflow_intra_op_parallelism, flags.saved_model_tags.as_deref()), (3, Some("a,b")));
+        assert!(warnings.is_empty());
     }
 }

@@ -13,6 +13,7 @@ fn bad_files() {
         ("saved_model.pb", &whole[..whole.len() / 2], "truncated"),
         ("graph.pb", &[0xff; 64], "corrupt"),
         ("model.h5", b"\x89HDF\r\n\x1a\n\0\0\0\0", "export"),
+        ("model.weights.h5", b"\x89HDF\r\n\x1a\n\0\0\0\0", "only a Keras model's weights"),
         ("model.keras", &[&b"PK\x03\x04"[..], &[0; 26], b"metadata.json"].concat(), "export"),
     ] {
         assert_fails(Written::new(name, content).load_with(LoadOptions::new()), InvalidModel, &[name, word]);
@@ -66,4 +67,10 @@ fn a_node_that_is_compiled_late_is_named_once() {
     let model = Written::graph(&[input("x", &[-1]), shape, op("fold", "Reshape", &["x", "shape"])]).load();
     let error = model.run([("x", ramp(&[3])), ("shape", Tensor::new(&[2], vec![2, 2]).unwrap())]).unwrap_err();
     assert_eq!(error.to_string().matches("'fold'").count(), 1, "{error}");
+}
+
+#[test]
+fn batches_of_different_sizes_are_pointed_out() {
+    let model = Written::graph(&[input("a", &[-1]), input("b", &[-1]), op("sum", "AddV2", &["a", "b"])]).load();
+    assert_fails(model.run([("a", ramp(&[3])), ("b", ramp(&[2]))]), InvalidInput, &["'a' has 3 rows, and 'b' has 2"]);
 }
