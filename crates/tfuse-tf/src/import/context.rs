@@ -202,3 +202,24 @@ fn brief(attr: &Attr) -> Option<String> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::{NO_BINDINGS, Phase};
+    use tfuse_format::proto::{AttrValue, DataType, NodeDef, TensorProto};
+
+    #[test]
+    fn constants_that_repeat_a_value_have_a_total() {
+        let (dtype, tensor_shape) = (DataType::DtFloat as i32, Some(tfuse_format::shape_to_proto([1000])));
+        let zeros = Attr::Tensor(TensorProto { dtype, tensor_shape, ..TensorProto::default() }.into());
+        let attr = [("dtype", Attr::Type(dtype)), ("value", zeros)];
+        let attr = attr.map(|(name, value)| (name.to_owned(), AttrValue { value: Some(value) })).into();
+        let def = NodeDef { op: "Const".into(), attr, ..NodeDef::default() };
+        let importer = Importer::new(None, 0, Phase::Serving);
+        let lower = || importer.lower(TypedNode::new(&def, importer.signature("Const").unwrap(), &NO_BINDINGS), &[]);
+        importer.expanded_bytes.set(tfuse_runtime::default_memory_limit() / 2 - 4000);
+        assert!(lower().is_ok() && lower().is_ok());
+        assert_eq!(lower().unwrap_err().kind(), ErrorKind::Limit);
+    }
+}
