@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import model_seeds
 import numpy as np
 import tensorflow as tf
 import yaml
 from google.protobuf import json_format, text_format
-from model_seeds import field
 from tritonclient.grpc.service_pb2 import ModelInferRequest
+
+import model_seeds
+from model_seeds import field
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "crates/tfuse-format/tests/fixtures"

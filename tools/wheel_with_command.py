@@ -33,14 +33,14 @@ DATA = Path("tfuse._native.data")
 
 def build_wheel(wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None) -> str:
     with command_as_data(config_settings) as settings:
-        return maturin.build_wheel(wheel_directory, settings, metadata_directory)
+        return str(maturin.build_wheel(wheel_directory, settings, metadata_directory))
 
 
 def build_editable(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
     with command_as_data(config_settings) as settings:
-        return maturin.build_editable(wheel_directory, settings, metadata_directory)
+        return str(maturin.build_editable(wheel_directory, settings, metadata_directory))
 
 
 @contextmanager
@@ -66,4 +66,4 @@ def build_command(arguments: list[str]) -> str:
     command = ["cargo", "build", "--locked", "--message-format=json-render-diagnostics", "--bin=tfuse"]
     command += ["--package=tfuse-cli", "--package=tfuse-python", *(f"--{k}={v}" for k, v in given.items() if v)]
     lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    return next(path for line in lines if (path := json.loads(line).get("executable")))
+    return next(str(path) for line in lines if (path := json.loads(line).get("executable")))
