@@ -26,7 +26,7 @@ pub fn watch(data: &[u8], target: Target) {
         let Err(error) = target(data).map_err(|error| error.to_string()) else { return };
         // The compiler's checks on its own work. An error may also quote its input.
         let says = |words| error.contains(words) && !String::from_utf8_lossy(data).contains(words);
-        assert!(!says("after the pass '"), "{error}");
+        assert!(!says("after the pass"), "{error}");
         assert!(!says("a kernel would touch"), "{error}");
     });
 }
