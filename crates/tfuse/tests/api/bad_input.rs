@@ -72,5 +72,5 @@ fn a_node_that_is_compiled_late_is_named_once() {
 #[test]
 fn batches_of_different_sizes_are_pointed_out() {
     let model = Written::graph(&[input("a", &[-1]), input("b", &[-1]), op("sum", "AddV2", &["a", "b"])]).load();
-    assert_fails(model.run([("a", ramp(&[3])), ("b", ramp(&[2]))]), InvalidInput, &["'a' has 3 rows, and 'b' has 2"]);
+    assert_fails(model.run([("a", ramp(&[3])), ("b", ramp(&[2]))]), InvalidInput, &["'a:0' has 3 rows", "'b:0' has 2"]);
 }
