@@ -2,12 +2,9 @@
 
 use crate::error::Result;
 use std::fmt;
-use tfuse_format::dtype_from_proto;
 use tfuse_format::proto::DataType as Listed;
+use tfuse_format::{REF_OFFSET, dtype_from_proto};
 use tfuse_tensor::DType;
-
-/// A reference's number is its base's plus this.
-const REF_OFFSET: i32 = 100;
 
 /// `TF_DataType`.
 #[derive(Clone, Copy, PartialEq, Eq)]

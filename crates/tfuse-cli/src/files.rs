@@ -1,4 +1,4 @@
-//! Files that are written aside and then renamed, and streams that may be compressed.
+//! Files' names, and files that are written aside and then renamed.
 
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
@@ -37,7 +37,7 @@ pub fn is_media(extension: &str) -> bool {
 }
 
 pub fn folder_of(path: &Path) -> Result<&Path> {
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = tfuse_format::parent_folder(path);
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
     Ok(folder)
 }
@@ -56,12 +56,4 @@ pub fn written_aside(folder: &Path, write: impl FnOnce(&mut BufWriter<&File>) ->
     drop(out);
     draft.as_file().sync_all()?;
     Ok(draft.into_temp_path())
-}
-
-#[cfg(any(feature = "score", feature = "serve"))]
-pub fn unzipped(mut stream: impl std::io::BufRead + Send + 'static) -> Result<Box<dyn std::io::Read + Send>> {
-    if !stream.fill_buf()?.starts_with(b"\x1f\x8b\x08") {
-        return Ok(Box::new(stream));
-    }
-    Ok(Box::new(std::io::BufReader::new(flate2::bufread::MultiGzDecoder::new(stream))))
 }

@@ -4,6 +4,8 @@ mod calibration;
 mod commands;
 mod explain;
 mod files;
+#[cfg(any(feature = "score", feature = "serve"))]
+mod gzip;
 mod inputs;
 mod model;
 #[cfg(feature = "score")]

@@ -19,7 +19,7 @@ pub fn escaped(text: &str) -> String {
 }
 
 /// As [`escaped`], but line feeds stay.
-pub fn escaped_lines(text: &str) -> String {
+fn escaped_lines(text: &str) -> String {
     text.split('\n').map(escaped).collect::<Vec<_>>().join("\n")
 }
 

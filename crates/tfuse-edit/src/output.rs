@@ -5,13 +5,11 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use tfuse_format::ModelFile;
+use tfuse_format::{ModelFile, WARM_UP_FILE, parent_folder};
 use tfuse_tf::{INIT_SIGNATURE, ModelFolder};
 
 /// Protocol buffers' own limit.
 const MAX_FILE_BYTES: usize = i32::MAX as usize;
-
-const WARM_UP_FILE: &str = "assets.extra/tf_serving_warmup_requests";
 
 /// These describe the graph as it was.
 const REPLACED_FILES: [&str; 3] = ["saved_model.pb", "saved_model.pbtxt", "fingerprint.pb"];
@@ -34,7 +32,7 @@ impl Destination {
             let is_graph_file = path.file_stem().is_some_and(|stem| stem == "saved_model") && extension.is_some();
             ensure!(!is_graph_file, "to write a SavedModel, give the name of its folder");
             ensure!(!has(&"tflite"), "this writes a SavedModel or a GraphDef, and only `convert` writes TFLite");
-            let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            let parent = parent_folder(path);
             let parent =
                 parent.canonicalize().ok().with_context(|| format!("there is no folder {}", parent.display()))?;
             let source = original.folder.as_ref().and_then(|folder| folder.canonicalize().ok());

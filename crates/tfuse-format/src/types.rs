@@ -4,7 +4,7 @@ use crate::proto::{DataType, TensorShapeProto, tensor_shape_proto};
 use tfuse_tensor::{DType, Error, MAX_RANK, Result, Shape, element_count, ensure, unsupported};
 
 /// A reference dtype's number is its base's plus this.
-const REF_OFFSET: i32 = 100;
+pub const REF_OFFSET: i32 = 100;
 
 /// The first row for a `DType` is the one that it is written as.
 const DTYPES: &[(DataType, DType)] = &[

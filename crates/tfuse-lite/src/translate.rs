@@ -11,9 +11,6 @@ use tfuse_ir::{Function, Origin};
 use tfuse_tensor::{Result, traced};
 use tfuse_tf::{Endpoint, Graph};
 
-/// The CPU's own passes would take composites apart.
-const PASSES: &[&str] = &["simplify", "scan", "simplify"];
-
 /// Tells a node from all others, and each inlined copy of it from the rest.
 fn path(origin: &Origin) -> String {
     std::iter::successors(Some(origin), |origin| origin.caller()).filter_map(Origin::node).join("\n")
@@ -30,7 +27,7 @@ pub fn translate(graph: &Graph, endpoint: &Endpoint, state: &State) -> Result<(F
                 || (!causes.is_empty() && causes.contains_key(&path(origin)))
         };
         let function = traced!("import"; graph.import_keeping(endpoint, &keep))?;
-        let function = traced!("optimize"; tfuse_opt::run_passes(function, PASSES, None))?.function;
+        let function = traced!("optimize"; tfuse_opt::run_passes(function, tfuse_opt::NEUTRAL_PASSES, None))?.function;
         let mut program = lower(&function, state);
         let known = causes.len() + unfit.len();
         program.body.try_for_each_block(&mut |block| {

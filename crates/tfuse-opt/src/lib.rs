@@ -10,6 +10,6 @@ mod rewrite;
 mod rows;
 mod simplify;
 
-pub use passes::{Optimized, optimize, pass_names, rules, run_passes};
+pub use passes::{NEUTRAL_PASSES, Optimized, optimize, pass_names, rules, run_passes};
 pub use remark::{Remark, RemarkKind};
 pub use rows::prove_rows_independent;

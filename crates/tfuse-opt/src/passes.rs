@@ -39,6 +39,9 @@ const PASSES: &[Pass] = &[
     Pass { name: "group", required: false, after: &["cluster"], work: Work::Reorder(group::group) },
 ];
 
+/// The passes that leave composites whole, and suit any target.
+pub const NEUTRAL_PASSES: &[&str] = &["simplify", "scan", "simplify"];
+
 /// A function after some passes.
 pub struct Optimized {
     pub function: Function,

@@ -19,6 +19,9 @@ const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The version of the graph format that TensorFlow 2.21 writes.
 pub const GRAPH_VERSION: i32 = 2474;
 
+/// In a SavedModel's folder.
+pub const WARM_UP_FILE: &str = "assets.extra/tf_serving_warmup_requests";
+
 const SAVED_MODEL_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
 /// The graphs of a model, and where they came from.

@@ -1,7 +1,7 @@
 //! The protobuf wire format, read in place. `None` means that the bytes are malformed.
 
 pub const VARINT: u8 = 0;
-pub const FIXED_64: u8 = 1;
+const FIXED_64: u8 = 1;
 pub const DELIMITED: u8 = 2;
 pub const FIXED_32: u8 = 5;
 

@@ -11,13 +11,12 @@ use prost::Message;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
-use tfuse_format::Records;
+use tfuse_format::{Records, WARM_UP_FILE};
 
-const FILE: &str = "assets.extra/tf_serving_warmup_requests";
 const MAX_RECORDS: usize = 1000;
 
 pub fn run(server: &'static Server, version: &Arc<Version>, folder: &Path) -> Result<()> {
-    let (path, started, mut count) = (folder.join(FILE), Instant::now(), 0);
+    let (path, started, mut count) = (folder.join(WARM_UP_FILE), Instant::now(), 0);
     if !path.exists() {
         return Ok(());
     }

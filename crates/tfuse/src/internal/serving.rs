@@ -102,7 +102,7 @@ impl Traits {
                     tfuse_tensor::bail!("an input's rank or channels are open")
                 };
                 // Only as a scan does a recurrent loop show where its rows are.
-                let simplified = tfuse_opt::run_passes(function, &["simplify", "scan", "simplify"], None)?;
+                let simplified = tfuse_opt::run_passes(function, tfuse_opt::NEUTRAL_PASSES, None)?;
                 tfuse_opt::prove_rows_independent(&simplified.function).map(|()| Joinable { ranks, pattern })
             };
             Ok(Self { is_repeatable, joinable: joinable().map_err(|reason| reason.to_string()) })

@@ -2,7 +2,7 @@
 
 mod difference;
 
-use crate::files::unzipped;
+use crate::gzip::unzipped;
 use crate::model::{GraphChoice, note_version};
 use crate::terminal::{self, escaped};
 use anyhow::{Context, Result, ensure};

@@ -106,7 +106,7 @@ impl Input {
     }
 
     fn stream(&self, progress: &ProgressBar) -> Result<Stream> {
-        crate::files::unzipped(BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?)))
+        crate::gzip::unzipped(BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(File::open(&self.path)?)))
     }
 }
 
