@@ -1,12 +1,5 @@
-"""Keeps TensorFlow quiet, and on the kernels that define its answers."""
-
-import os
-
 import pytest
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
 
 pytest.register_assert_rewrite("harness")
 
