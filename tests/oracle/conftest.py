@@ -1,6 +1,5 @@
 import pytest
 
-
 pytest.register_assert_rewrite("harness")
 
 
