@@ -39,7 +39,8 @@ pub struct Guarded {
 
 impl Guarded {
     pub fn new(bytes: usize, edge: Edge) -> Self {
-        let end = GUARD_BYTES + bytes.next_multiple_of(GUARD_BYTES);
+        // QEMU refuses to protect no pages.
+        let end = GUARD_BYTES + bytes.max(1).next_multiple_of(GUARD_BYTES);
         let map = MmapMut::map_anon(end + GUARD_BYTES).expect("memory for a guarded buffer");
         let start = if edge == Edge::First { GUARD_BYTES } else { end - bytes };
         let mut guarded = Self { map, used: start..start + bytes };
