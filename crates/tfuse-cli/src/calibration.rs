@@ -31,7 +31,7 @@ impl Calibration {
     /// `None` if no data was given.
     pub fn read(&self, signature: &Signature) -> Result<Option<Samples>> {
         let Some(path) = &self.calibrate else { return Ok(None) };
-        let samples = if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("npz")) {
+        let samples = if tfuse_format::extension(path) == "npz" {
             Samples::new(signature, [arrays(path, signature)])
         } else {
             self.table(path, signature)

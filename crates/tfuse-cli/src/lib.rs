@@ -2,8 +2,8 @@
 
 mod calibration;
 mod commands;
+mod drafts;
 mod explain;
-mod files;
 #[cfg(any(feature = "score", feature = "serve"))]
 mod gzip;
 mod inputs;

@@ -1,6 +1,6 @@
 //! `--trace`: the spans of all threads, in Chrome's format.
 
-use crate::files::Draft;
+use crate::drafts::Draft;
 use crate::terminal;
 use anyhow::Result;
 use itertools::Itertools;

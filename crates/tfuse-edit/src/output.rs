@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use tfuse_format::{ModelFile, WARM_UP_FILE, parent_folder};
+use tfuse_format::{ModelFile, WARM_UP_FILE, is_named_saved_model, parent_folder};
 use tfuse_tf::{INIT_SIGNATURE, ModelFolder};
 
 /// Protocol buffers' own limit.
@@ -24,14 +24,14 @@ pub struct Destination {
 impl Destination {
     /// Finds the usual mistakes before any work is done.
     pub fn new(path: &Path, original: &Document) -> Result<Self> {
-        let has = |wanted: &&str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted));
-        let extension = ["pb", "pbtxt"].into_iter().find(has);
+        let given = tfuse_format::extension(path);
+        let extension = ["pb", "pbtxt"].into_iter().find(|&known| given == known);
         let check = || {
             let is_empty_folder = extension.is_none() && fs::read_dir(path).is_ok_and(|mut it| it.next().is_none());
             ensure!(is_empty_folder || path.symlink_metadata().is_err(), "it already exists");
-            let is_graph_file = path.file_stem().is_some_and(|stem| stem == "saved_model") && extension.is_some();
+            let is_graph_file = is_named_saved_model(path) && extension.is_some();
             ensure!(!is_graph_file, "to write a SavedModel, give the name of its folder");
-            ensure!(!has(&"tflite"), "this writes a SavedModel or a GraphDef, and only `convert` writes TFLite");
+            ensure!(given != "tflite", "this writes a SavedModel or a GraphDef, and only `convert` writes TFLite");
             let parent = parent_folder(path);
             let parent =
                 parent.canonicalize().ok().with_context(|| format!("there is no folder {}", parent.display()))?;

@@ -88,6 +88,11 @@ pub fn parent_folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// In lower case, and empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
 /// The names of the entries of a folder, sorted.
 pub(crate) fn entry_names(folder: &Path) -> Result<Vec<String>> {
     let names = fs::read_dir(folder).and_then(|entries| {

@@ -15,8 +15,8 @@ mod types;
 mod whole;
 
 pub use checkpoint::Checkpoint;
-pub use files::{Weights, model_path, parent_folder};
-pub use model::{GRAPH_VERSION, ModelFile, WARM_UP_FILE, check_graph_version, graph_as_text};
+pub use files::{Weights, extension, model_path, parent_folder};
+pub use model::{GRAPH_VERSION, ModelFile, WARM_UP_FILE, check_graph_version, graph_as_text, is_named_saved_model};
 pub use op_signatures::{op_names, op_signature};
 pub use records::Records;
 pub use tensors::{tensor_from_proto, tensor_to_listed_proto, tensor_to_proto};

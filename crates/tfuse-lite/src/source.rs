@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use tfuse::{LoadOptions, Model};
-use tfuse_format::Weights;
+use tfuse_format::{Weights, extension};
 use tfuse_tensor::{Error, Result, ensure};
 use tfuse_tf::{Endpoint, Graph};
 
@@ -51,8 +51,7 @@ impl Source {
         let is_graph =
             output.canonicalize().is_ok_and(|it| self.graph.file().path.canonicalize().is_ok_and(|own| own == it));
         ensure!(!is_graph, "cannot write {}: it is the model", output.display());
-        let is_named = |other: &&str| output.extension().is_some_and(|own| own.eq_ignore_ascii_case(other));
-        let is_other_model = ["keras", "h5", "pb", "pbtxt", "onnx"].iter().any(is_named);
+        let is_other_model = matches!(extension(output).as_str(), "keras" | "h5" | "pb" | "pbtxt" | "onnx");
         ensure!(!is_other_model, "cannot write {}: that names another format; end it in .tflite", output.display());
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! `tfuse compile`.
 
-use crate::files::{extension, written_aside};
+use crate::drafts::written_aside;
 use crate::model::{Cut, GraphChoice, note_version};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
 use std::path::PathBuf;
 use tfuse_aot::{InputShape, Options, Prefix, Target};
+use tfuse_format::extension;
 
 /// Compile a model to an object file and a C header
 #[derive(clap::Args)]

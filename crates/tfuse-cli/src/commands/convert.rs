@@ -1,7 +1,7 @@
 //! `tfuse convert`.
 
 use crate::calibration::Calibration;
-use crate::files::Draft;
+use crate::drafts::Draft;
 use crate::model::{Cut, note_version};
 use crate::terminal;
 use anyhow::Result;

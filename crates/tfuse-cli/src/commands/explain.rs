@@ -1,8 +1,8 @@
 //! `tfuse explain`.
 
 use super::workload::Workload;
+use crate::drafts::Draft;
 use crate::explain::{Measured, Report};
-use crate::files::Draft;
 use crate::terminal;
 use anyhow::Result;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! `tfuse lock`.
 
-use crate::files::Draft;
+use crate::drafts::Draft;
 use anyhow::Result;
 use std::io::Write;
 

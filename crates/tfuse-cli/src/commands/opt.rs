@@ -1,6 +1,6 @@
 //! `tfuse opt`.
 
-use crate::files::{Draft, extension};
+use crate::drafts::Draft;
 use crate::model::ModelOptions;
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
@@ -8,6 +8,7 @@ use itertools::Itertools;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use tfuse::internal::{self, split_tags};
+use tfuse_format::extension;
 use tfuse_ir::Function;
 
 /// As for a model, whose weights take several times the room as text.

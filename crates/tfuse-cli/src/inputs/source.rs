@@ -1,7 +1,6 @@
 //! What an `--input` argument points at: inline JSON or a file, with one tensor or with named ones.
 
 use super::quoted;
-use crate::files;
 use crate::tensors::{Format, npy, npz};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
@@ -9,6 +8,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 use tfuse::{Tensor, TensorInfo};
+use tfuse_format::extension;
 
 const INLINE: &str = "inline JSON";
 
@@ -37,14 +37,18 @@ pub fn starts_as_json(text: &str) -> bool {
 
 /// For a file that holds no tensors.
 fn advice(path: &Path) -> &'static str {
-    match files::extension(path).as_str() {
+    match extension(path).as_str() {
         "csv" | "tsv" | "jsonl" | "parquet" | "tfrecord" => "; give a table to `tfuse score`",
-        other if files::is_media(other) => {
+        other if is_media(other) => {
             "; decode it and save the array with `numpy.save`, or for a model that takes a file's bytes, use \
              `tfuse score --read-files`"
         }
         _ => "",
     }
+}
+
+pub fn is_media(extension: &str) -> bool {
+    matches!(extension, "png" | "jpg" | "jpeg" | "gif" | "bmp" | "webp" | "wav")
 }
 
 impl Source {

@@ -59,7 +59,7 @@ pub enum Format {
 impl Format {
     /// An extension may end in a shard's number, as in `.tfrecord-00000-of-00010`.
     fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().split('-').next()? {
+        match tfuse_format::extension(path).split('-').next()? {
             "csv" => Some(Self::Csv),
             "tsv" | "tab" => Some(Self::Tsv),
             "jsonl" | "ndjson" => Some(Self::Jsonl),

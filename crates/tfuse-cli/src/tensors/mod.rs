@@ -17,7 +17,7 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+        match tfuse_format::extension(path).as_str() {
             "json" => Some(Self::Json),
             "npy" => Some(Self::Npy),
             "npz" => Some(Self::Npz),

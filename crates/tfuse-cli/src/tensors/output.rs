@@ -1,7 +1,7 @@
 //! Where outputs are saved. Each file is written aside and then renamed.
 
 use super::{Format, json, npy, npz};
-use crate::files::{Draft, written_aside};
+use crate::drafts::{Draft, written_aside};
 use crate::terminal;
 use anyhow::{Context, Result, bail, ensure};
 use std::fs;

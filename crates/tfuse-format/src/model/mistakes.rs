@@ -1,7 +1,7 @@
 //! Says what a file or folder is, once it has turned out not to be a model.
 
 use crate::checkpoint::TABLE_MAGIC;
-use crate::files::{Source, Weights, entry_names, with_suffix};
+use crate::files::{Source, Weights, entry_names, extension, with_suffix};
 use std::path::Path;
 use tfuse_tensor::Error;
 
@@ -53,7 +53,7 @@ fn by_content(source: &Source) -> Option<&'static str> {
 }
 
 fn by_name(path: &Path) -> Option<&'static str> {
-    match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+    match extension(path).as_str() {
         "h5" | "hdf5" | "keras" => Some(KERAS),
         "tflite" => Some(TFLITE),
         "onnx" => Some(ONNX),
@@ -69,9 +69,9 @@ pub(super) fn in_folder(folder: &Path) -> Error {
     };
     let is_model = |name: &&String| {
         let path = folder.join(name);
-        let is_graph = |extension: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
+        let is_graph = matches!(extension(&path).as_str(), "pb" | "pbtxt");
         let is_side_file = matches!(name.as_str(), "fingerprint.pb" | "keras_metadata.pb");
-        (!is_side_file && (is_graph("pb") || is_graph("pbtxt"))) || super::saved_model_in(&path).is_some()
+        (!is_side_file && is_graph) || super::saved_model_in(&path).is_some()
     };
     let hint = if let Some(name) = names.iter().find(is_model) {
         format!("did you mean {}?", folder.join(name).display())

@@ -70,7 +70,7 @@ impl ModelFile {
         let as_saved_model = || Ok((saved_model(&content)?, Some(parent_folder(path).to_owned())));
         let as_graph = || Ok((vec![graph(&content)?], None));
         // Neither parses as the other, and each is found under the other's name. The name only picks the error.
-        let (meta_graphs, folder) = if path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model")) {
+        let (meta_graphs, folder) = if is_named_saved_model(path) {
             as_saved_model().or_else(|error: Error| as_graph().or(Err(error)))?
         } else {
             as_graph().or_else(|error: Error| as_saved_model().or(Err(error)))?
@@ -116,6 +116,10 @@ pub fn check_graph_version(versions: &VersionDef) -> Result<()> {
         "the graph cannot be read at version {GRAPH_VERSION} of the format, which is TensorFlow 2.21's"
     );
     Ok(())
+}
+
+pub fn is_named_saved_model(file: &Path) -> bool {
+    file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model"))
 }
 
 fn tag_set(tags: &[String]) -> BTreeSet<&str> {

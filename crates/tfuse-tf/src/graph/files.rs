@@ -3,7 +3,7 @@
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-use tfuse_format::{Checkpoint, ModelFile, Weights, model_path};
+use tfuse_format::{Checkpoint, ModelFile, Weights, is_named_saved_model, model_path};
 use tfuse_ir::{Effect, HostOp};
 use tfuse_tensor::{Budget, Bytes, Error, Result, Tensor, bail, ensure, unsupported};
 
@@ -22,7 +22,7 @@ impl ModelFolder {
         let Some(folder) = &file.folder else { unsupported!("only a SavedModel has files of its own to read") };
         let mut real_folder = file.path.canonicalize().map_err(Error::invalid)?;
         real_folder.pop();
-        let has_usual_name = file.path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("saved_model"));
+        let has_usual_name = is_named_saved_model(&file.path);
         Ok(Self { folder: folder.canonicalize().map_err(Error::invalid)?, real_folder, has_usual_name })
     }
 

@@ -9,6 +9,7 @@ mod quoting;
 mod tfrecord;
 
 use super::{Format, Place};
+use crate::inputs::source::is_media;
 use anyhow::{Context, Result, ensure};
 use arrow_array::ArrayRef;
 use arrow_schema::Fields;
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
+use tfuse_format::extension;
 use tfuse_score::{Fault, Faults, Job, Pace};
 
 /// Of one row of text, or one record.
@@ -78,7 +80,7 @@ impl Input {
             let metadata = path.metadata()?;
             ensure!(!path.join("saved_model.pb").exists(), "it is a model, which goes before the tables");
             ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
-            let is_zipped = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
+            let is_zipped = extension(path) == "gz";
             let format = format.or_else(|| Format::of(&if is_zipped { path.with_extension("") } else { path.into() }));
             let format = format.with_context(|| {
                 format!("its name ends in none of .csv, .tsv, .jsonl, .parquet, .tfrecord and .npy; {}", advice(path))
@@ -112,11 +114,11 @@ impl Input {
 
 /// For a file whose name is no table's.
 fn advice(path: &Path) -> &'static str {
-    match crate::files::extension(path).as_str() {
+    match extension(path).as_str() {
         "xlsx" | "xls" | "ods" => "save the sheet as CSV",
         "json" => "if it has an object on each line, give --format jsonl",
         "npz" => "`tfuse run --input` takes an .npz",
-        other if crate::files::is_media(other) => "list such files in a table, and give --read-files",
+        other if is_media(other) => "list such files in a table, and give --read-files",
         _ => "give --format",
     }
 }

@@ -1,16 +1,15 @@
 //! Writing tables. Any thread may encode a chunk, and one writes them in order.
 
 mod parquet;
-mod pending;
 mod rejects;
 mod text;
 
 pub use rejects::Rejects;
 
 use super::Format;
+use crate::drafts::{Draft, OpenDraft};
 use anyhow::{Context, Result, bail};
 use arrow_array::RecordBatch;
-use pending::Pending;
 use std::io::Write;
 use std::path::Path;
 
@@ -35,7 +34,7 @@ impl Encoder {
 }
 
 pub struct Writer {
-    file: Pending,
+    file: OpenDraft,
     has_header: bool,
     parquet: parquet::Writer,
 }
@@ -45,7 +44,7 @@ impl Writer {
         let Some(format @ (Format::Csv | Format::Tsv | Format::Jsonl | Format::Parquet)) = Format::of(path) else {
             bail!("cannot write {}: the name of the output ends in .csv, .tsv, .jsonl or .parquet", path.display())
         };
-        let writer = Self { file: Pending::create(path)?, has_header: false, parquet: parquet::Writer::default() };
+        let writer = Self { file: Draft::new(path)?.open()?, has_header: false, parquet: parquet::Writer::default() };
         Ok((Encoder { format, allows_formulas }, writer))
     }
 

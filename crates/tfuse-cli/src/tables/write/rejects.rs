@@ -1,7 +1,7 @@
 //! The rows that were skipped, as JSON Lines.
 
-use super::pending::Pending;
 use super::text::{STYLE, columns, object};
+use crate::drafts::{Draft, OpenDraft};
 use crate::tables::Place;
 use anyhow::{Context, Result};
 use arrow_array::ArrayRef;
@@ -15,11 +15,11 @@ use tfuse_score::Fault;
 /// A row's position among the columns, or its bytes if it never got that far.
 pub type Reject<'a> = (Place, &'a Fault, Either<usize, &'a [u8]>);
 
-pub struct Rejects(Pending);
+pub struct Rejects(OpenDraft);
 
 impl Rejects {
     pub fn create(path: &Path) -> Result<Self> {
-        Pending::create(path).map(Self)
+        Draft::new(path)?.open().map(Self)
     }
 
     pub fn lines(file: &Path, fields: &Fields, arrays: &[ArrayRef], rejects: &[Reject]) -> Result<Vec<Vec<u8>>> {
