@@ -29,8 +29,14 @@ pub struct Map {
 pub enum Vectors {
     /// The last kept axis. Each task takes a chunk of this length, or all of it.
     Kept { chunk: Option<usize> },
-    /// The last reduced axis. Each task is one position among the kept axes.
-    Reduced,
+    /// The last reduced axis. Each task is this many neighbours on the last kept axis, whose size it divides.
+    Reduced { rows: usize },
+}
+
+impl Vectors {
+    fn are_reduced(self) -> bool {
+        matches!(self, Self::Reduced { .. })
+    }
 }
 
 /// An operand whose address also moves with an index that is read from memory, and that is the same along a vector.
@@ -59,8 +65,19 @@ impl Specification for Map {
     fn generate(&self, k: &Kernel) {
         let passes = Passes::new(self, k);
         let mut sizes = self.kept.iter().map(|size| size.get(k)).collect_vec();
-        let Vectors::Kept { chunk } = self.vectors else {
-            return for_each_task(k, &sizes, |position| passes.run(&[(position.to_vec(), 1)], 0.into()));
+        let chunk = match self.vectors {
+            Vectors::Kept { chunk } => chunk,
+            Vectors::Reduced { rows } => {
+                sizes.last_mut().into_iter().for_each(|size| *size = k.div(*size, rows));
+                return for_each_task(k, &sizes, |task| {
+                    let place = |row: usize| {
+                        let mut position = task.to_vec();
+                        position.last_mut().into_iter().for_each(|last| *last = k.add(k.mul(*last, rows), row));
+                        (position, 1)
+                    };
+                    passes.run(&(0..rows).map(place).collect_vec(), 0.into());
+                });
+            }
         };
         let length = sizes.pop().expect("vectors lie along a kept axis");
         sizes.push(chunk.map_or(1.into(), |chunk| ceil_div(k, length, chunk)));
@@ -123,7 +140,7 @@ impl Map {
 
     /// The costly steps that a later pass would compute again. Each gets a row of scratch memory.
     pub fn kept_steps(&self) -> Vec<usize> {
-        if self.vectors != Vectors::Reduced || self.reduced.len() > 1 {
+        if !self.vectors.are_reduced() || self.reduced.len() > 1 {
             return Vec::new();
         }
         let (steps, stages) = (&self.program.steps, self.stages());
@@ -184,7 +201,7 @@ impl<'a> Passes<'a> {
     }
 
     fn at<T>(&self, (position, count): &Place, looked_up: Int, body: impl FnOnce(&Site) -> T) -> T {
-        let axis = self.map.kept.len() + if self.map.vectors == Vectors::Reduced { self.map.reduced.len() } else { 0 };
+        let axis = self.map.kept.len() + if self.map.vectors.are_reduced() { self.map.reduced.len() } else { 0 };
         let locate = |operand: usize| {
             let access = &self.map.operands[operand];
             let moves = self.map.lookup.as_ref().is_some_and(|lookup| lookup.operand == operand);
@@ -263,36 +280,42 @@ impl<'a> Passes<'a> {
         let k = self.k;
         let start = pass.sums.iter().map(|sum| identity(k, sum.reduction, sum.lane)).collect_vec();
         let sizes = self.map.reduced.iter().map(|size| size.get(k)).collect_vec();
-        if self.map.vectors != Vectors::Reduced {
+        if !self.map.vectors.are_reduced() {
             return fold_axes(k, &sizes, &[], vec![start; places.len()], &|inner, totals| {
                 k.interleave(places.len(), |i| {
-                    self.visit(&([&places[i].0, inner].concat(), places[i].1), known[i].clone(), &totals[i], pass)
+                    self.visit(&([&places[i].0, inner].concat(), places[i].1), i, known[i].clone(), &totals[i], pass)
                 })
             });
         }
         let (&length, outer) = sizes.split_last().expect("vectors lie along a reduced axis");
-        let chains = length.constant().map_or(UNROLL, |length| (length as usize).div_ceil(self.lanes).min(UNROLL));
-        let partial = fold_axes(k, outer, &places[0].0, vec![start; chains], &|position, totals| {
-            fold_vectors(k, length, [self.lanes, UNROLL], totals, &|spans, totals| {
-                let place = |span: Span| ([position, &[span.first]].concat(), span.count);
-                let next =
-                    k.interleave(spans.len(), |i| self.visit(&place(spans[i]), known[0].clone(), &totals[i], pass));
-                [&next, &totals[spans.len()..]].concat()
+        let (rows, unroll) = (places.len(), UNROLL / places.len());
+        let chains = length.constant().map_or(unroll, |length| (length as usize).div_ceil(self.lanes).min(unroll));
+        let partial = fold_axes(k, outer, &[], vec![start; chains * rows], &|inner, totals| {
+            fold_vectors(k, length, [self.lanes, unroll], totals, &|spans, totals| {
+                let next = k.interleave(spans.len() * rows, |i| {
+                    let (span, row) = (spans[i / rows], i % rows);
+                    let place = ([&places[row].0, inner, &[span.first]].concat(), span.count);
+                    self.visit(&place, row, known[row].clone(), &totals[i], pass)
+                });
+                [&next, &totals[next.len()..]].concat()
             })
         });
-        let total = |(position, sum): (usize, &Sum)| {
-            let combine = |a, b| apply_binary(k, sum.reduction.combiner(), a, b);
-            let merged = partial.iter().map(|totals| totals[position]).tree_reduce(combine).expect("there is a chain");
-            k.across_lanes(merged, combine)
-        };
-        vec![pass.sums.iter().enumerate().map(total).collect()]
+        k.interleave(rows, |row| {
+            let total = |(position, sum): (usize, &Sum)| {
+                let combine = |a, b| apply_binary(k, sum.reduction.combiner(), a, b);
+                let chains = partial.iter().skip(row).step_by(rows).map(|totals| totals[position]);
+                k.across_lanes(chains.tree_reduce(combine).expect("there is a chain"), combine)
+            };
+            pass.sums.iter().enumerate().map(total).collect()
+        })
     }
 
-    /// One vector of one pass.
-    fn visit(&self, place: &Place, mut known: Known, totals: &[Vector], pass: &Pass) -> Vec<Vector> {
+    /// One vector of one pass, for one of a task's rows.
+    fn visit(&self, place: &Place, row: usize, mut known: Known, totals: &[Vector], pass: &Pass) -> Vec<Vector> {
         let (k, program, count) = (self.k, &self.map.program, place.1);
         let scratch = |step: usize| {
-            let row = self.kept_steps.iter().position(|&kept| kept == step).unwrap_or_default();
+            let own = self.kept_steps.iter().position(|&kept| kept == step).unwrap_or_default();
+            let row = row * self.kept_steps.len() + own;
             let element = k.add(k.mul(self.map.reduced[0].get(k), row), place.0[place.0.len() - 1]);
             k.add(k.scratch(), k.mul(element, program.width.bytes()))
         };
@@ -307,7 +330,7 @@ impl<'a> Passes<'a> {
             }
             let add = |(sum, &total): (&Sum, &Vector)| {
                 let mut term = program.value(k, program.steps[sum.step].inputs[0], &mut known, site).numbers();
-                if self.map.vectors == Vectors::Reduced && count < self.lanes {
+                if self.map.vectors.are_reduced() && count < self.lanes {
                     term = k.select(k.first_lanes(sum.lane, count), term, identity(k, sum.reduction, sum.lane));
                 }
                 apply_binary(k, sum.reduction.combiner(), total, term)

@@ -13,6 +13,10 @@ use tfuse_tensor::{DType, Dim, Result};
 /// The elements of one long row that make a task.
 const CHUNK: usize = 2048;
 
+/// In a row this short each pass waits for the last one's total, so several rows go together. On Zen 5 that made a
+/// softmax of 8 vectors 1.6 times as fast, and left rows of 16 and 24 level.
+const MAX_WAITING_VECTORS: usize = 12;
+
 /// The operand that a gather reads, and its indices repeated to the cluster's shape.
 pub struct Gathered {
     operand: usize,
@@ -72,11 +76,13 @@ impl Lowering<'_, '_, '_> {
         let last_is_reduced =
             shape.iter().rposition(|size| !size.is(1)).is_some_and(|axis| reduced_axes.contains(&axis));
         // Short rows would leave most lanes empty. Bytes can only be read along the last axis.
-        let is_short =
-            reduced.iter().map(|axis| &axis.size).product::<Dim>().as_size().is_some_and(|size| size <= lanes / 2);
+        let row: Dim = reduced.iter().map(|axis| &axis.size).product();
+        let is_short = row.as_size().is_some_and(|size| size <= lanes / 2);
         let can_cross_rows = !kept.is_empty() && views.iter().all(|view| view.dtype.size() > 1);
         let vectors = if last_is_reduced && !(is_short && can_cross_rows) {
-            Vectors::Reduced
+            let waits = row.as_size().is_some_and(|size| size <= MAX_WAITING_VECTORS * lanes);
+            let divides = |&rows: &usize| kept.last().is_some_and(|axis| axis.size.exact_div(&rows.into()).is_some());
+            Vectors::Reduced { rows: [UNROLL, 2].into_iter().find(divides).filter(|_| waits).unwrap_or(1) }
         } else {
             if kept.last().is_none_or(|axis| gathered.is_some() && !axis.strides[operands.len()].is(0)) {
                 kept.push(Axis { size: Dim::ONE, strides: vec![Dim::ZERO; views.len()] });
@@ -114,15 +120,18 @@ impl Lowering<'_, '_, '_> {
         let map = Map { program, operands: accesses, kept: sizes(&kept), reduced: sizes(&reduced), vectors, lookup };
 
         let mut tasks = kept.iter().map(|axis| axis.size.clone()).collect_vec();
-        if let (Vectors::Kept { chunk }, Some(length)) = (vectors, tasks.last_mut()) {
-            *length = chunk.map_or(Dim::ONE, |chunk| length.ceil_div(chunk));
+        let (in_task, rows) = match vectors {
+            Vectors::Kept { chunk } => (chunk, 0),
+            Vectors::Reduced { rows } => (Some(rows), rows),
+        };
+        if let Some(length) = tasks.last_mut() {
+            *length = in_task.map_or(Dim::ONE, |count| length.ceil_div(count));
         }
-        let row: Dim = reduced.iter().map(|axis| &axis.size).product();
         let work = Work {
             tasks: tasks.iter().product(),
             // Two instructions a cycle, and two cycles to move a vector of each operand.
             cycles: (shape.iter().product::<Dim>() * (map.program.cost() + 4 * operands.len())).floor_div(2 * lanes),
-            scratch_bytes: row * map.kept_steps().len() * map.program.width.bytes(),
+            scratch_bytes: row * rows * map.kept_steps().len() * map.program.width.bytes(),
             index_limit: gathered.as_ref().map(|gathered| gathered.axis.0.clone()),
             flops: shape.iter().product::<Dim>()
                 * map.program.steps.iter().filter(|step| !step.inputs.is_empty()).count(),
