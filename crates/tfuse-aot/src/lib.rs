@@ -56,7 +56,7 @@ fn compiled(graph: &mut Graph, options: &Options) -> Result<Files> {
     stored::refuse_faults(&function)?;
     let interface = interface::describe(&endpoint, sizes, &function)?;
     let Compiled { mut plan, host_nodes, .. } =
-        traced!("plan"; tfuse_cpu::plan_for(&function, Some(target.isa), target.cache_bytes))?;
+        traced!("plan"; tfuse_cpu::plan_for(&function, Some(target.isa), target.caches))?;
 
     let mut store = stored::Store::default();
     let constants = plan.constants.drain(..).map(|tensor| store.constant(&tensor)).collect::<Result<_>>()?;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use target_lexicon::{Aarch64Architecture, Architecture, Environment, OperatingSystem, Triple};
 use tfuse_codegen::Isa;
-use tfuse_runtime::{LEAST_CACHE_BYTES, first_level_cache_bytes, has_feature};
+use tfuse_runtime::{Caches, has_feature};
 use tfuse_tensor::{Error, Result, bail, ensure};
 
 /// What C compilers call the same levels.
@@ -11,8 +11,8 @@ const ALIASES: [(&str, Isa); 3] = [("x86-64-v3", Isa::Avx2), ("x86-64-v4", Isa::
 
 pub struct Target {
     pub isa: Isa,
-    /// The size of the first-level data cache that kernels are tuned for.
-    pub(crate) cache_bytes: usize,
+    /// Those that kernels are tuned for.
+    pub(crate) caches: Caches,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +53,7 @@ impl Target {
     /// With a triple alone, the lowest level of that architecture. With neither, this processor.
     pub fn new(triple: Option<&str>, level: Option<&str>) -> Result<Self> {
         let machine = triple.map(Machine::of_triple).transpose()?;
-        let portable = |isa| Self { isa, cache_bytes: LEAST_CACHE_BYTES };
+        let portable = |isa| Self { isa, caches: Caches::LEAST };
         let target = match (machine, level.map(str::to_ascii_lowercase).as_deref()) {
             (None, None) | (_, Some("native")) => Self::native()?,
             (Some(Machine::X86_64), None) => portable(Isa::Avx2),
@@ -72,7 +72,7 @@ impl Target {
     fn native() -> Result<Self> {
         let isa = Isa::best(has_feature);
         let isa = isa.ok_or_else(|| Error::unsupported("tfuse generates no code for this processor: name a level"))?;
-        Ok(Self { isa, cache_bytes: first_level_cache_bytes() })
+        Ok(Self { isa, caches: Caches::native() })
     }
 
     pub(crate) fn machine(&self) -> Machine {

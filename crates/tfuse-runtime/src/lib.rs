@@ -25,7 +25,7 @@ pub use denormals::FlushDenormals;
 pub use executable::{Executable, Host};
 pub use features::has_feature;
 pub use memory::{CallerMemory, Region, WeightBuffers};
-pub use os::{LEAST_CACHE_BYTES, first_level_cache_bytes, peak_memory, release_free_memory, take_idle_priority};
+pub use os::{Caches, peak_memory, release_free_memory, take_idle_priority};
 pub use plan::{
     ALIGNMENT, Action, Argument, Block, Buffer, Definition, Extent, Kernel, KernelId, Launch, Operand, Order, Plan,
     Repeat, Segment, Slot, Source, Step, Storage,

@@ -81,13 +81,26 @@ pub fn peak_memory() -> Option<usize> {
     Some(kib.trim().parse::<usize>().ok()? << 10)
 }
 
-/// The least first-level data cache that is common.
-pub const LEAST_CACHE_BYTES: usize = 32 << 10;
+/// The sizes in bytes of a core's data caches.
+#[derive(Clone, Copy)]
+pub struct Caches {
+    pub first: usize,
+    pub second: usize,
+}
 
-/// The size of a core's first-level data cache, where the C library can tell.
-pub fn first_level_cache_bytes() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL1_DCACHE_SIZE) }).unwrap_or(0).max(LEAST_CACHE_BYTES)
+impl Caches {
+    /// The least that schedules are tuned for.
+    pub const LEAST: Self = Self { first: 32 << 10, second: 512 << 10 };
+
+    /// This processor's, where the C library can tell.
+    pub fn native() -> Self {
+        // SAFETY: `sysconf` has no preconditions.
+        let size = |name| usize::try_from(unsafe { libc::sysconf(name) }).unwrap_or(0);
+        Self {
+            first: size(libc::_SC_LEVEL1_DCACHE_SIZE).max(Self::LEAST.first),
+            second: size(libc::_SC_LEVEL2_CACHE_SIZE).max(Self::LEAST.second),
+        }
+    }
 }
 
 /// The physical memory, or the tightest limit of the process's control groups.

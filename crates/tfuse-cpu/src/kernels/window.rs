@@ -8,8 +8,8 @@ use std::ops::Range;
 use tfuse_codegen::{Compare, Int, Kernel, Lane, Vector};
 use tfuse_tensor::DType;
 
-/// Neighbouring outputs that share their loads. With a row of weights and an input they fill 16 registers.
-const TILE_PIXELS: usize = 8;
+/// The tile where only a call knows the width. What is left of a row goes pixel by pixel, so it is short.
+const SEARCHING_TILE_PIXELS: usize = 8;
 
 /// A wider window is a loop rather than unrolled.
 const MAX_UNROLLED_TAPS: usize = 7;
@@ -27,6 +27,8 @@ pub struct Window {
     pub combine: Combine,
     pub batches: Size,
     pub channels: Size,
+    /// The channels that go through all of a call's rows before the next ones start. It divides `channels`.
+    pub slice: Option<usize>,
     pub axes: [Axis; 2],
     /// Its channels are neighbours.
     pub input: Access,
@@ -93,12 +95,19 @@ impl Specification for Window {
     }
 
     fn generate(&self, k: &Kernel) {
-        for_each_task(k, &[self.batches.get(k), self.axes[0].output.get(k)], |task| {
-            let row = Row { k, window: self, batch: task[0], y: task[1], taps: self.axes[0].taps_inside(k, task[1]) };
-            if row.run_fixed().is_none() {
-                row.run_searching();
-            }
-        });
+        let run = |first_channel: Int| {
+            for_each_task(k, &[self.batches.get(k), self.axes[0].output.get(k)], |task| {
+                let taps = self.axes[0].taps_inside(k, task[1]);
+                let row = Row { k, window: self, batch: task[0], y: task[1], first_channel, taps };
+                if row.run_fixed().is_none() {
+                    row.run_searching();
+                }
+            });
+        };
+        match self.slice {
+            Some(slice) => k.repeat(0, self.channels.get(k), slice as i64, run),
+            None => run(0.into()),
+        }
     }
 }
 
@@ -107,15 +116,21 @@ struct Row<'a> {
     window: &'a Window,
     batch: Int,
     y: Int,
+    first_channel: Int,
     taps: Range<Int>,
 }
 
 impl Row<'_> {
+    /// Neighbouring outputs share their loads. The other registers hold a row of weights and an input.
+    fn most_sums(&self) -> usize {
+        self.k.isa().vector_registers().next_power_of_two() / 2
+    }
+
     /// Where the row's sizes are constants, each tile at an edge leaves out exactly the taps that miss the input.
     fn run_fixed(&self) -> Option<()> {
         let axis = self.window.axes[1];
         let (before, input, output) = (axis.before.fixed()?, axis.input.fixed()?, axis.output.fixed()? as usize);
-        let pixels = output.div_ceil(output.div_ceil(TILE_PIXELS));
+        let pixels = output.div_ceil(output.div_ceil(self.most_sums()));
         let inside = |x: usize| before - (x * axis.stride) as i64..before + input - (x * axis.stride) as i64;
         let is_plain = |&x: &usize| {
             x + pixels <= output
@@ -146,17 +161,20 @@ impl Row<'_> {
         let start = k.min(ceil_div(k, k.max(before, 0), axis.stride), output);
         let room = k.add(k.sub(k.add(axis.input.get(k), before), axis.span()), 1);
         let plain = k.max(k.sub(k.min(ceil_div(k, k.max(room, 0), axis.stride), output), start), 0);
-        let end = k.add(start, k.sub(plain, k.rem(plain, TILE_PIXELS)));
+        let end = k.add(start, k.sub(plain, k.rem(plain, SEARCHING_TILE_PIXELS)));
         singly(0.into(), start);
-        k.repeat(start, end, TILE_PIXELS as i64, |x| self.tile(x, TILE_PIXELS, &ALL_COLUMNS));
+        k.repeat(start, end, SEARCHING_TILE_PIXELS as i64, |x| self.tile(x, SEARCHING_TILE_PIXELS, &ALL_COLUMNS));
         singly(end, output);
     }
 
-    /// All the channels of a few pixels.
+    /// A slice of the channels of a few pixels.
     fn tile(&self, x: Int, pixels: usize, columns: &Columns) {
         let (k, window) = (self.k, self.window);
-        let unroll = (TILE_PIXELS / pixels).min(super::map::UNROLL);
-        fold_vectors(k, window.channels.get(k), [k.isa().lanes(window.lane), unroll], (), &|spans, ()| {
+        let unroll = (self.most_sums() / pixels).min(super::map::UNROLL);
+        let channels = window.slice.map_or_else(|| window.channels.get(k), Int::from);
+        fold_vectors(k, channels, [k.isa().lanes(window.lane), unroll], (), &|spans, ()| {
+            let in_row = |&span: &Span| Span { first: k.add(self.first_channel, span.first), ..span };
+            let spans = &spans.iter().map(in_row).collect_vec();
             let start = k.constant(window.lane, if window.combine == Combine::Max { f32::MIN.into() } else { 0.0 });
             let totals =
                 k.fold(self.taps.start, self.taps.end, 1, vec![vec![start; pixels]; spans.len()], |tap_y, totals| {

@@ -94,7 +94,7 @@ impl Lowering<'_, '_, '_> {
 
         let columns = right.view.shape().last()?.as_size()?;
         let needed = columns.div_ceil(isa.lanes(Lane::F32));
-        let cache_bytes = self.segment.first_level_cache_bytes();
+        let cache_bytes = self.segment.caches().first;
         let fits = |vectors: &usize| CHUNK * vectors * isa.vector_bytes() + SPARE_CACHE_BYTES <= cache_bytes;
         let vectors = PANEL_VECTORS.filter(fits).min_by_key(|&vectors| needed.next_multiple_of(vectors))?;
         let padding = (needed.next_multiple_of(vectors) - needed) as f64 / needed as f64;

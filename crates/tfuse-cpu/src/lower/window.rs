@@ -10,8 +10,13 @@ use crate::kernels::program::{is_byte, lane_of};
 use crate::kernels::window::{self, Axis, Combine};
 use itertools::{Itertools, izip};
 use std::iter::{once, repeat_n};
+use tfuse_codegen::Lane;
 use tfuse_ir::{Conv, Node, Pooling, Range, Window};
 use tfuse_tensor::{DType, Dim, Result};
+
+/// On Zen 5, slices of channels made 3×3 depthwise convolutions of 14×14 images 1.6 times as fast. Those of 5×5 lost.
+const MAX_SLICED_TAPS: usize = 3;
+const LEAST_SLICE_BYTES: usize = 128;
 
 impl Lowering<'_, '_, '_> {
     pub(super) fn pool(&mut self, node: &Node, pooling: Pooling, windows: &[Window], epilogue: Epilogue) -> Result<()> {
@@ -87,6 +92,18 @@ impl Lowering<'_, '_, '_> {
         Ok(whole)
     }
 
+    /// The most channels whose rows stay in half of the first-level cache, for all the windows that see them.
+    fn slice_of_channels(&self, input: &View, vertical: &Window, lane: Lane) -> Option<usize> {
+        if vertical.size <= vertical.stride || vertical.size > MAX_SLICED_TAPS {
+            return None;
+        }
+        let (width, channels, bytes) = (input.shape()[2].as_size()?, input.shape()[3].as_size()?, input.dtype.size());
+        // The rows that a window reads, and the one that it writes.
+        let most = (self.segment.caches().first / 2 / (vertical.size + 1) / bytes).checked_div(width)?;
+        let lanes = self.segment.isa().lanes(lane);
+        (LEAST_SLICE_BYTES / bytes..=most).rfind(|&slice| slice.is_multiple_of(lanes) && channels.is_multiple_of(slice))
+    }
+
     fn slide(
         &mut self,
         node: &Node,
@@ -130,6 +147,7 @@ impl Lowering<'_, '_, '_> {
             combine: combine(&mut arguments),
             batches: arguments.size(&input.shape()[0]),
             channels: arguments.size(&input.shape()[3]),
+            slice: self.slice_of_channels(&input, windows[0], lane),
             axes,
             input: arguments.access(&input),
             operands: epilogue.operands.iter().map(|view| arguments.access(&as_image(view))).collect(),

@@ -14,8 +14,10 @@ use tfuse_runtime::{Order, Step, Storage};
 use tfuse_tensor::{Dim, Result};
 
 /// What a layer's band may read and write, and what all the layers' weights may take, in a 512 KB second-level cache.
-const BAND_BYTES: usize = 288 << 10;
-const WEIGHT_BYTES: usize = 128 << 10;
+const LEAST_ROOM: Room = Room { band: 288 << 10, weights: 128 << 10 };
+
+/// Likewise in one of 1 MB or more. On Zen 5, MobileNetV2 was 1.05 times as fast with this as with the least.
+const WIDE_ROOM: Room = Room { band: 640 << 10, weights: 256 << 10 };
 
 /// An image smaller than this does not repay launches of its own.
 const LEAST_IMAGE_BYTES: usize = 16 << 10;
@@ -29,6 +31,12 @@ const MAX_LAYERS: usize = 12;
 
 /// What is assumed of an open size, other than the batch's.
 const USUAL_SIZE: usize = 128;
+
+#[derive(Clone, Copy)]
+struct Room {
+    band: usize,
+    weights: usize,
+}
 
 /// A cluster that can compute a band of its result.
 struct Layer<'f> {
@@ -78,7 +86,8 @@ impl<'f> Planner<'f> {
             }
             paths[path].push(layer);
         }
-        paths.into_iter().flat_map(cut).collect()
+        let room = if self.caches.second >= 1 << 20 { WIDE_ROOM } else { LEAST_ROOM };
+        paths.into_iter().flat_map(|path| cut(path, room)).collect()
     }
 
     pub(super) fn in_bands(&mut self, stack: &Stack, steps: &mut Vec<Step>) -> Result<()> {
@@ -184,14 +193,14 @@ fn usual(dim: &Dim) -> usize {
 }
 
 /// Cuts a path of layers into the stacks that save the most cycles in all.
-fn cut(mut path: Vec<Layer>) -> Vec<Stack> {
+fn cut(mut path: Vec<Layer>, room: Room) -> Vec<Stack> {
     // For each number of layers from the start, what they can save, and the heights of the stack with which they end.
     let mut best = vec![(0, Vec::new()); path.len() + 1];
     for end in 1..=path.len() {
         best[end] = (best[end - 1].0, vec![0]);
         for start in end.saturating_sub(MAX_LAYERS)..end - 1 {
-            let Some(heights) = tallest_band(&path[start..end]) else { continue };
-            let saved = best[start].0 + saved_cycles(&path[start..end], &heights);
+            let Some(heights) = tallest_band(&path[start..end], room) else { continue };
+            let saved = best[start].0 + saved_cycles(&path[start..end], &heights, room);
             if saved > best[end].0 {
                 best[end] = (saved, heights);
             }
@@ -207,7 +216,7 @@ fn cut(mut path: Vec<Layer>) -> Vec<Stack> {
 }
 
 /// Each layer's rows in the tallest band that stays in cache.
-fn tallest_band(layers: &[Layer]) -> Option<Vec<usize>> {
+fn tallest_band(layers: &[Layer], room: Room) -> Option<Vec<usize>> {
     let heights = |last: usize| {
         let mut heights = vec![last; layers.len()];
         for position in (1..layers.len()).rev() {
@@ -219,22 +228,22 @@ fn tallest_band(layers: &[Layer]) -> Option<Vec<usize>> {
     };
     let fits = |last: &usize| {
         let bytes = izip!(layers, heights(*last)).map(|(layer, height)| layer.row_bytes * height);
-        bytes.tuple_windows().all(|(read, written)| read + written <= BAND_BYTES)
+        bytes.tuple_windows().all(|(read, written)| read + written <= room.band)
     };
-    if layers.iter().fold(0usize, |sum, layer| sum.saturating_add(layer.outline.weight_bytes)) > WEIGHT_BYTES {
+    if layers.iter().fold(0usize, |sum, layer| sum.saturating_add(layer.outline.weight_bytes)) > room.weights {
         return None;
     }
     let (rows, row_bytes) = (layers[layers.len() - 1].rows, layers[layers.len() - 1].row_bytes);
-    let candidates = (1..=rows.min(BAND_BYTES / row_bytes.max(1))).collect_vec();
+    let candidates = (1..=rows.min(room.band / row_bytes.max(1))).collect_vec();
     let tallest = *candidates[..candidates.partition_point(fits)].last()?;
     Some(heights(rows.div_ceil(rows.div_ceil(tallest))))
 }
 
 /// For one image.
-fn saved_cycles(layers: &[Layer], heights: &[usize]) -> i64 {
+fn saved_cycles(layers: &[Layer], heights: &[usize], room: Room) -> i64 {
     let bands = layers[layers.len() - 1].rows.div_ceil(heights[heights.len() - 1]);
     let saved = |(layer, &height): (&Layer, &usize)| {
-        let discount = if layer.image_bytes() > BAND_BYTES { 1 } else { SMALL_IMAGE_DISCOUNT };
+        let discount = if layer.image_bytes() > room.band { 1 } else { SMALL_IMAGE_DISCOUNT };
         let repeated_rows = (bands * height).saturating_sub(layer.rows);
         let spent = repeated_rows.saturating_mul(layer.row_cycles).min(1 << 50) + bands * CYCLES_PER_LAUNCH;
         (layer.image_bytes() / BYTES_PER_SAVED_CYCLE / discount) as i64 - spent as i64

@@ -22,7 +22,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfuse_codegen::Isa;
 use tfuse_ir::{Function, Node, NodeId, Op, Range, Strided, Value};
 use tfuse_runtime::{
-    Action, Block, Buffer, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Site, Slot, Source, Step, Storage,
+    Action, Block, Buffer, Caches, Definition, Extent, Operand, Order, Plan, Repeat, Segment, Site, Slot, Source, Step,
+    Storage,
 };
 use tfuse_tensor::{Dim, Error, Result, Symbol, bail, traced};
 
@@ -38,19 +39,18 @@ pub struct Compiled {
 
 /// Generates the function's kernels and orders its steps. With no instruction set, it must have no clusters.
 pub fn plan(function: &Function, isa: Option<Isa>) -> Result<Compiled> {
-    plan_for(function, isa, tfuse_runtime::first_level_cache_bytes())
+    plan_for(function, isa, Caches::native())
 }
 
-/// As [`plan`], for a processor whose first-level data cache has this size.
-pub fn plan_for(function: &Function, isa: Option<Isa>, cache_bytes: usize) -> Result<Compiled> {
-    plan_with(function, isa, cache_bytes, crate::lower::cluster)
+/// As [`plan`], for a processor with these caches.
+pub fn plan_for(function: &Function, isa: Option<Isa>, caches: Caches) -> Result<Compiled> {
+    plan_with(function, isa, caches, crate::lower::cluster)
 }
 
 type Lower = fn(&Function, &Node, Schedule, &mut SegmentBuilder) -> Result<()>;
 
-fn plan_with(function: &Function, isa: Option<Isa>, cache_bytes: usize, lower: Lower) -> Result<Compiled> {
-    let mut planner =
-        Planner { function, uses: function.use_counts(), isa, cache_bytes, lower, parts: Parts::default() };
+fn plan_with(function: &Function, isa: Option<Isa>, caches: Caches, lower: Lower) -> Result<Compiled> {
+    let mut planner = Planner { function, uses: function.use_counts(), isa, caches, lower, parts: Parts::default() };
     let body = planner.block(&function.body)?;
     let Parts { kernels, constants, segments, slot_count, host_nodes, sources, .. } = planner.parts;
     let (code, kernels) = kernels.finish();
@@ -73,7 +73,7 @@ struct Planner<'a> {
     function: &'a Function,
     uses: Vec<u32>,
     isa: Option<Isa>,
-    cache_bytes: usize,
+    caches: Caches,
     lower: Lower,
     parts: Parts,
 }

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::hash::Hash;
 use tfuse_codegen::Isa;
 use tfuse_ir::{Node, NodeId, Range, Value};
-use tfuse_runtime::{Buffer, KernelId, Launch, Order, Site, Source, Storage};
+use tfuse_runtime::{Buffer, Caches, KernelId, Launch, Order, Site, Source, Storage};
 use tfuse_tensor::{Dim, Error, Result, traced};
 
 /// Each launch keeps its cluster's names, and a concatenation may have thousands of both.
@@ -52,8 +52,8 @@ impl<'a, 'f> SegmentBuilder<'a, 'f> {
         self.isa
     }
 
-    pub(crate) fn first_level_cache_bytes(&self) -> usize {
-        self.planner.cache_bytes
+    pub(crate) fn caches(&self) -> Caches {
+        self.planner.caches
     }
 
     /// Where a value lies, under the shape of the value whose elements it shares, if that has been decided.

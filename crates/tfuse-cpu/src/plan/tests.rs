@@ -21,7 +21,7 @@ fn lower(function: &Function, cluster: &Node, _: Schedule, segment: &mut Segment
 }
 
 fn compiled(text: &str) -> Compiled {
-    plan_with(&tfuse_ir::parse(text).unwrap(), Some(Isa::Avx2), 0, lower).unwrap()
+    plan_with(&tfuse_ir::parse(text).unwrap(), Some(Isa::Avx2), Caches::LEAST, lower).unwrap()
 }
 
 fn storage(segment: &Segment) -> Vec<&str> {
@@ -82,6 +82,6 @@ fn a_symbol_is_defined_where_it_first_stands_alone() {
 
 #[test]
 fn clusters_need_an_instruction_set() {
-    let error = plan_with(&tfuse_ir::parse(LAYERS).unwrap(), None, 0, lower).err().unwrap();
+    let error = plan_with(&tfuse_ir::parse(LAYERS).unwrap(), None, Caches::LEAST, lower).err().unwrap();
     assert_eq!(error.to_string(), "node 'first' (Add): tfuse generates no code for this processor");
 }

@@ -7,7 +7,7 @@ use tfuse_codegen::Isa;
 use tfuse_cpu::{Compiled, CpuPolicy};
 use tfuse_eval::testing::{assert_close, random_inputs, random_tensor};
 use tfuse_ir::{Builder, Function, Node, Type, Unary, Value};
-use tfuse_runtime::{Edge, Executable, Host, Plan, with_guard_pages};
+use tfuse_runtime::{Caches, Edge, Executable, Host, Plan, with_guard_pages};
 use tfuse_tensor::{Budget, DType, Dim, Result, Tensor, TensorView};
 
 pub struct Case {
@@ -124,10 +124,10 @@ pub fn isa() -> Option<Isa> {
         .map_or(Isa::best(tfuse_runtime::has_feature), |name| Some(Isa::from_name(&name).unwrap()))
 }
 
-pub fn compile(function: &Function) -> (Function, Compiled) {
+pub fn compile(function: &Function, caches: Caches) -> (Function, Compiled) {
     let isa = isa();
     let optimized = tfuse_opt::optimize(function.clone(), isa.map(CpuPolicy).as_ref().map(|it| it as _)).unwrap();
-    let compiled = tfuse_cpu::plan(&optimized, isa).unwrap();
+    let compiled = tfuse_cpu::plan_for(&optimized, isa, caches).unwrap();
     (optimized, compiled)
 }
 
@@ -145,7 +145,8 @@ pub fn check_planning(count: u64, is_meant: impl Fn(&Plan) -> bool, build: impl 
         let results = build(&case).unwrap();
         let Case { builder, rng, symbols } = case;
         let (function, mut rng, symbols) = (builder.finish(results), rng.into_inner(), symbols.into_inner());
-        let (optimized, Compiled { plan, host_nodes, .. }) = compile(&function);
+        let caches = Caches { second: if seed % 3 == 2 { 1 << 20 } else { 512 << 10 }, ..Caches::native() };
+        let (optimized, Compiled { plan, host_nodes, .. }) = compile(&function, caches);
         meant += u64::from(is_meant(&plan));
         let (executable, host) = (Executable::new(plan).unwrap(), Evaluator(host_nodes));
         for round in 0..if symbols.is_empty() { 1 } else { 3 } {

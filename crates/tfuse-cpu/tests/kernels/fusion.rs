@@ -2,10 +2,11 @@
 
 use crate::case::compile;
 use tfuse_codegen::Isa;
+use tfuse_runtime::Caches;
 
 /// The first word of each launched kernel's name.
 fn assert_launches(text: &str, expected: &[&str]) {
-    let plan = compile(&tfuse_ir::parse(text).unwrap()).1.plan;
+    let plan = compile(&tfuse_ir::parse(text).unwrap(), Caches::LEAST).1.plan;
     let launches = plan.segments.iter().flat_map(|segment| &segment.launches);
     let kinds: Vec<_> = launches.filter_map(|launch| plan.kernels[launch.kernel.0].name.split(' ').next()).collect();
     assert_eq!(kinds, if Isa::best(tfuse_runtime::has_feature).is_some() { expected } else { &[] });

@@ -109,7 +109,7 @@ fn a_layer_encodes_for_the_next_and_a_shortcut_reads_the_codes() {
     let layer = |x| case.matmul(x, weights(&case, &[32, 32], -64..65)?);
     let hidden = rounded(&case, layer(x).unwrap()).unwrap();
     let y = case.add(layer(hidden).unwrap(), hidden).unwrap();
-    let (function, _) = compile(&case.finished(vec![y]));
+    let (function, _) = compile(&case.finished(vec![y]), tfuse_runtime::Caches::LEAST);
     let clusters = function.body.nodes.iter().map(|&id| &function[id]).filter(|node| node.op == Op::Cluster);
     let sizes = clusters.flat_map(|node| &node.outputs).map(|&output| function.ty(output).dtype.size());
     if isa().and_then(|isa| isa.byte_dot()).is_some() {

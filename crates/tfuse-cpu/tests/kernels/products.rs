@@ -73,7 +73,7 @@ fn products_of_several_blocks() {
 /// Columns for which the sparse kernel suits this target, if it does at all: a panel of eight vectors.
 fn sparse_columns() -> Option<usize> {
     let isa = isa().filter(|isa| isa.has_mask_bits())?;
-    let fits = isa.vector_bytes() <= 32 || tfuse_runtime::first_level_cache_bytes() >= 48 << 10;
+    let fits = isa.vector_bytes() <= 32 || tfuse_runtime::Caches::native().first >= 48 << 10;
     fits.then_some(8 * isa.vector_bytes() / size_of::<f32>())
 }
 

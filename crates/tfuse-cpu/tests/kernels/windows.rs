@@ -62,6 +62,28 @@ fn depthwise_convolutions() {
 }
 
 #[test]
+fn windows_over_many_channels_go_slice_by_slice() {
+    check(24, |case| {
+        let channels = case.pick(&[192, 256, 288]);
+        let shape = [case.some_dim(1..3), case.some_dim(1..5), case.int(9..24).into(), channels.into()];
+        let x = case.input(DType::F32, &shape);
+        let window = |size: &Dim| {
+            let stride = case.int(1..3);
+            Window { size: 3, stride, dilation: 1, before: Dim::ONE, output: size.ceil_div(stride) }
+        };
+        let windows = shape[1..3].iter().map(window).collect();
+        let y = match case.one_in(3) {
+            true => case.op(Op::Pool(Pooling::Average, windows), &[x]),
+            false => {
+                let filter = case.weights(DType::F32, &[3, 3, 1, channels])?;
+                case.op(Op::Conv(Conv { windows, groups: channels }), &[x, filter])
+            }
+        };
+        Ok(vec![case.epilogue(y?)?])
+    });
+}
+
+#[test]
 fn pooling() {
     check(150, |case| {
         let (x, windows) = image(case, DType::F32, case.some_dim(1..40), 2)?;
