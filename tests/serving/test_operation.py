@@ -154,10 +154,11 @@ def test_metrics_have_tensorflow_servings_names_and_no_unknown_models(start_vari
     assert not any("made-up" in name for name in metrics)
 
 
-def test_the_monitoring_config_moves_the_metrics(start_various, tmp_path):
-    (tmp_path / "monitoring").write_text("prometheus_config { enable: true, path: '/metrics' }")
+@pytest.mark.parametrize("moved", ["/metrics", "/v1/metrics"])
+def test_the_monitoring_config_moves_the_metrics(start_various, tmp_path, moved):
+    (tmp_path / "monitoring").write_text(f"prometheus_config {{ enable: true, path: '{moved}' }}")
     server = start_various(f"--monitoring_config_file={tmp_path}/monitoring")
-    assert [server.send("GET", path)[0].status for path in ["/metrics", "/monitoring/prometheus/metrics"]] == [200, 404]
+    assert [server.send("GET", path)[0].status for path in [moved, "/monitoring/prometheus/metrics"]] == [200, 404]
 
 
 def test_a_health_watch_does_not_hold_up_the_end(start_various):

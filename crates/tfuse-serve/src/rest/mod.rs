@@ -20,13 +20,12 @@ use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
 use axum::{Json, Router};
 use itertools::Itertools;
 use serde_json::json;
 
 pub fn router(server: &'static Server) -> Router {
-    let routes = open_inference::routes().route("/v1/{*rest}", any(serving::handle));
+    let routes = open_inference::routes();
     let wrong_method =
         || async { Refusal { http_status: StatusCode::METHOD_NOT_ALLOWED, ..Refusal::invalid("wrong method") } };
     routes.method_not_allowed_fallback(wrong_method).fallback(unrouted).with_state(server)
@@ -41,7 +40,7 @@ async fn unrouted(State(server): State<&'static Server>, request: Request) -> Re
     if !path.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("/v1/")) {
         refuse!(NotFound, "there is no route {path}");
     }
-    Ok(serving::handle(State(server), request).await)
+    Ok(serving::handle(server, request).await)
 }
 
 fn metrics(server: &Server) -> Result<Response> {

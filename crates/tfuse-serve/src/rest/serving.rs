@@ -9,7 +9,7 @@ use crate::proto::schema;
 use crate::proto::serving::SignatureDefMap;
 use crate::refusal::{Code, Refusal, Result};
 use axum::Json;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN, ORIGIN,
 };
@@ -22,7 +22,7 @@ use prost_reflect::{DynamicMessage, SerializeOptions};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 
-pub async fn handle(State(server): State<&'static Server>, request: Request) -> Response {
+pub async fn handle(server: &'static Server, request: Request) -> Response {
     let mut response = dispatch(server, request).await.into_response();
     if server.settings.flags.rest_api_enable_cors_support {
         let allowed = [
