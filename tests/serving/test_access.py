@@ -34,9 +34,9 @@ MODULUS = KEY.public_key().public_numbers().n.to_bytes(256)
 KEY_SET = {"keys": [{"kty": "RSA", "kid": "1", "n": encoded(MODULUS), "e": "AQAB"}]}
 
 
-def token(subject, key=KEY, algorithm="RS256", **claims):
+def token(subject, key=KEY, algorithm="RS256", header=(), **claims):
     claims = {"iss": "us", "sub": subject, "aud": "tfuse", "exp": time.time() + 3600} | claims
-    signed = f"{encoded({'alg': algorithm, 'kid': '1'})}.{encoded(claims)}".encode()
+    signed = f"{encoded({'alg': algorithm, 'kid': '1'} | dict(header))}.{encoded(claims)}".encode()
     signatures = {
         "RS256": key.sign(signed, padding.PKCS1v15(), hashes.SHA256()),
         "HS256": hmac.digest(MODULUS, signed, hashlib.sha256),
@@ -203,6 +203,7 @@ CALLERS = {
     "unsigned": Caller(None, token("eve", algorithm="none")),
     "wrongly signed": Caller(None, token("eve", OTHER_KEY)),
     "signed with the public key": Caller(None, token("eve", algorithm="HS256")),
+    "unknown extension": Caller(None, token("eve", header={"crit": ["own"], "own": 1})),
     "other audience": Caller(None, token("eve", aud="other")),
     "admin with a bad token": Caller(None, "garbage", ADMIN.certificate),
 }

@@ -1,6 +1,7 @@
 //! Bearer tokens, which are JWTs that a local key has signed.
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use itertools::Itertools;
@@ -120,6 +121,9 @@ impl Issuers {
 
     fn verify(&self, text: &str) -> Result<Arc<Token>, &'static str> {
         let header = jsonwebtoken::decode_header(text).map_err(|_| "the token is not a signed JWT")?;
+        if has_critical_extensions(text) {
+            return Err("the token's header has 'crit', and no extension is supported");
+        }
         let mut failure = "no known key has signed the token";
         for issuer in &self.known {
             let Some(claims) = issuer.keys.iter().find_map(|key| key.claims(text, &header)) else { continue };
@@ -140,4 +144,10 @@ impl Issuers {
         }
         Err(failure)
     }
+}
+
+/// RFC 7515 makes such a token invalid for a reader that does not know them. The library drops the field.
+fn has_critical_extensions(token: &str) -> bool {
+    let header = token.split('.').next().and_then(|header| BASE64_URL_SAFE_NO_PAD.decode(header).ok());
+    header.and_then(|json| serde_json::from_slice::<Value>(&json).ok()).is_some_and(|it| it.get("crit").is_some())
 }
