@@ -17,6 +17,9 @@ pub static NO_BINDINGS: Bindings = Bindings::new();
 /// Bounds what a few bytes of attribute can make us allocate.
 const MAX_LIST_LENGTH: usize = 1 << 20;
 
+/// A file names each input, but outputs cost it nothing, and each is compiled.
+const MAX_OUTPUT_LIST_LENGTH: usize = 1 << 16;
+
 #[derive(Clone, Copy)]
 pub struct TypedNode<'a> {
     pub def: &'a NodeDef,
@@ -74,8 +77,13 @@ impl<'a> TypedNode<'a> {
                 _ => bail!("attribute '{}': expected a list of dtypes", arg.type_list_attr),
             };
         }
-        let count = if arg.number_attr.is_empty() { 1 } else { self.attr(&arg.number_attr)? };
-        ensure!(count <= MAX_LIST_LENGTH, "attribute '{}': {count} is over {MAX_LIST_LENGTH}", arg.number_attr);
+        if arg.number_attr.is_empty() {
+            return Ok(1);
+        }
+        let counts_outputs = self.signature.output_arg.iter().any(|output| output.number_attr == arg.number_attr);
+        let most = if counts_outputs { MAX_OUTPUT_LIST_LENGTH } else { MAX_LIST_LENGTH };
+        let count = self.attr(&arg.number_attr)?;
+        ensure!(count <= most, "attribute '{}': {count} is over {most}", arg.number_attr);
         Ok(count)
     }
 

@@ -34,6 +34,20 @@ fn bad_choices() {
 }
 
 #[test]
+fn an_attribute_cannot_ask_for_a_million_outputs() {
+    let load = |count: usize| {
+        let attrs = [("T", "type: DT_FLOAT"), ("num_split", &*format!("i: {count}"))];
+        let split = node("y", "Split", &["axis", "x"], &attrs);
+        let file = Written::graph(&[placeholder("axis", "DT_INT32", Some(&[])), input("x", &[-1]), split]);
+        file.load_with(LoadOptions::new().fetch(["y:2"]))
+    };
+    assert_fails(load(1 << 20), InvalidModel, &["'y:2'", "'num_split'", "1048576 is over 65536"]);
+    let (axis, x) = (Tensor::new(&[], vec![0i32]).unwrap(), Tensor::new(&[3], vec![5f32, 6.0, 7.0]).unwrap());
+    let mut outputs = load(3).unwrap().run([("axis", &axis), ("x", &x)]).unwrap();
+    assert_eq!(outputs.take("y:2").unwrap().into_vec::<f32>().unwrap(), [7.0]);
+}
+
+#[test]
 fn bad_calls_leave_the_model_usable() {
     let (model, image) = (Model::load(DIGITS).unwrap(), ramp(&[1, 8, 8, 1]));
     let expected = answer(&model, &[("image", &image)]);
